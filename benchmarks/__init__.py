@@ -1,0 +1,1 @@
+"""Times convfast beside its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,44 @@
+"""Inputs that the families share."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from benchmarks.harness import optional
+
+cv2, torch = optional("cv2"), optional("torch")
+ndimage, signal = optional("scipy.ndimage"), optional("scipy.signal")
+
+SHAPES = [(128, 128), (481, 643), (1080, 1920), (4096, 4096)]
+
+
+def noise(shape: tuple[int, ...], kind: str) -> np.ndarray:
+    """Uniform noise; the kind is a dtype, or "rgb" for three channels of uint8."""
+    rng = np.random.default_rng(0)
+    if kind == "rgb":
+        return noise((*shape, 3), "uint8")
+    if np.dtype(kind).kind == "f":
+        return rng.random(shape, np.dtype(kind))
+    return rng.integers(0, np.iinfo(kind).max, shape, kind, endpoint=True)
+
+
+def photograph(shape: tuple[int, int], kind: str) -> np.ndarray:
+    """scikit-image's astronaut (NASA, public domain), in grey from 0 to 1, mirrored out to a shape."""
+    from skimage import color, data
+
+    grey = color.rgb2gray(data.astronaut())
+    return np.pad(grey, [(0, side) for side in shape], "symmetric")[: shape[0], : shape[1]].astype(kind)
+
+
+def smoothing_kernel(shape: tuple[int, ...]) -> np.ndarray:
+    """Positive weights of full rank that sum to 1, so that integer results stay in range."""
+    weights = np.random.default_rng(1).random(shape) + 0.1
+    return weights / weights.sum()
+
+
+def label(shape: tuple[int, ...]) -> str:
+    return "×".join(map(str, shape))
+
+
+def float32_operations(x: np.ndarray, taps: float) -> float:
+    return x.size * taps * (2 if x.dtype == np.float64 else 1)

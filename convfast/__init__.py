@@ -1,0 +1,58 @@
+"""Fast, locally accurate convolution, correlation and pooling for NumPy arrays."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+from typing import TYPE_CHECKING, Any
+
+if importlib.util.find_spec("convfast._native.tiles") is None:
+    raise ImportError(
+        f"convfast's compiled modules are missing from {__path__[0]}, which looks like an unbuilt source tree. "
+        "Run `pip install -e .` there; or, if convfast is installed, start Python from another folder."
+    )
+
+from convfast import kernels
+from convfast._engine import targets, threads
+from convfast._engine.threads import set_workers
+from convfast._version import __version__
+from convfast.filters import convolve, correlate, explain, filter_bank, gaussian_filter
+from convfast.pooling import avg_pool, max_filter, max_pool, mean_filter, min_filter, min_pool, output_shape
+
+if TYPE_CHECKING:
+    from convfast import compat, nn, reference  # noqa: F401
+
+__all__ = [
+    "__version__",
+    "avg_pool",
+    "convolve",
+    "correlate",
+    "explain",
+    "filter_bank",
+    "gaussian_filter",
+    "kernels",
+    "max_filter",
+    "max_pool",
+    "mean_filter",
+    "min_filter",
+    "min_pool",
+    "output_shape",
+    "runtime",
+    "set_workers",
+]
+
+
+def runtime() -> dict[str, Any]:
+    """The `version`, the vector `target` in use, the `targets` usable here, and the default number of `workers`."""
+    return {
+        "version": __version__,
+        "target": targets.current,
+        "targets": list(targets.USABLE),
+        "workers": threads.allowance(None),
+    }
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("compat", "nn", "reference"):  # loaded on first use, to keep the import quick
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""Everything between the public functions and the compiled loops. See docs/architecture.md."""

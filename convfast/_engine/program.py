@@ -1,0 +1,224 @@
+"""Turns a recipe, which says what to compute from views, into a program for one tiling.
+
+A recipe calls the builder's methods, each of which adds a step and returns a view of its result. Scratch blocks
+get their addresses last, so that a block whose last reader has run is used again.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from convfast._engine import targets
+from convfast._engine.arrays import Operand
+from convfast._engine.steps import ABSOLUTE, SCRATCH, Action, Step, View, copying, loop, type_code
+from convfast._engine.tiling import Tiling, round_up
+from convfast._native import tiles
+
+MAX_SCRATCH_BYTES = 4 << 30
+_IN_PLACE_ROW_BYTES = 1024  # on shorter rows, staging costs less than splitting off the margins
+
+
+class _Draft(NamedTuple):
+    kind: str
+    action: Action
+    reads: Sequence[View]
+    target: View
+    row_axis: int = -1
+    owners: np.ndarray | None = None  # for each entry of `action.taps`, the view that its offset is from
+    fill: Action | None = None
+    movable: bool = False  # whether it could write straight to an array
+
+
+class Builder:
+    def __init__(self, tiling: Tiling, dtype: np.dtype, in_place: bool) -> None:
+        self.tiling, self.dtype, self.in_place = tiling, dtype, in_place
+        self.lane_axis = tiling.lane_axis
+        self.drafts: list[_Draft] = []
+        self.constants: list[np.ndarray] = []
+        self._block_bytes: list[int] = []
+        self._input_spans = tuple((lattice.stride, lattice.reach) for lattice in tiling.lattices)
+
+    def _block(self, spans: tuple[tuple[int, int], ...], dtype: np.dtype) -> View:
+        """Blocks share their strides, so that one table of taps can reach into several."""
+        tiling, lane = self.tiling, self.lane_axis
+        length, stride = tiling.extents[lane], tiling.lattices[lane].stride
+        if spans[lane][0] != stride:
+            length = length // stride + 1
+        pitch = round_up(length * tiling.channels * dtype.itemsize, 64)
+        strides = [dtype.itemsize * tiling.channels, dtype.itemsize][: len(spans) - lane]
+        for axis in reversed(range(lane)):
+            pitch += 64 * (pitch % 512 == 0)  # or the rows would compete for a few cache sets
+            strides.insert(0, pitch)
+            pitch *= tiling.extents[axis] if axis else (tiling.tile[0] - 1) * spans[0][0] + spans[0][1]
+        self._block_bytes.append(pitch + 64)
+        return View(SCRATCH, len(self._block_bytes) - 1, 0, dtype, tuple(strides), spans)
+
+    def _view(self, operand: Operand, spans: tuple[tuple[int, int], ...]) -> View:
+        return View(operand.slot, 0, operand.offset, operand.dtype, self.tiling.arrange(operand.strides), spans)
+
+    def has_rows(self, view: View) -> bool:
+        """Whether its rows are adjacent elements of the working type, as the arithmetic needs."""
+        size = self.dtype.itemsize
+        adjacent = view.strides[self.lane_axis :] in ((size,), (size * self.tiling.channels, size))
+        return adjacent and view.dtype.isnative and type_code(view.dtype) == type_code(self.dtype)
+
+    def constant(self, value: Any, spans: tuple[tuple[int, int], ...] | None = None) -> View:
+        self.constants.append(np.array([value], self.dtype))
+        address, ndim = self.constants[-1].ctypes.data, len(self._input_spans)
+        return View(ABSOLUTE, 0, address, self.dtype, (0,) * ndim, spans or ((1, 1),) * ndim)
+
+    def read(self, source: Operand | View, fill: Any, ignored: Any = 0, dtype: np.dtype | None = None) -> View:
+        """The tile's input with its halo. Outside cells are `fill` in a constant border, or else `ignored`."""
+        view = self._view(source, self._input_spans) if isinstance(source, Operand) else source
+        if self.in_place and dtype is None and self.has_rows(view):
+            shift = sum(axis.before * stride for axis, stride in zip(self.tiling.axes, view.strides))
+            return view._replace(offset=view.offset - shift, dtype=self.dtype)
+        dtype = dtype or self.dtype
+        outside = copying(dtype, dtype)._replace(values=np.array([fill, ignored], dtype))
+        target = self._block(self._input_spans, dtype)
+        self.drafts.append(_Draft("stage", copying(view.dtype, dtype), [view], target, fill=outside))
+        return target
+
+    def apply(
+        self,
+        action: Action,
+        reads: Sequence[View],
+        spans: tuple[tuple[int, int], ...] | None = None,
+        *,
+        row_axis: int = -1,
+        owners: np.ndarray | None = None,
+        movable: bool = True,
+        kind: str = "apply",
+    ) -> View:
+        """Run a loop on views of equal strides. By default each view is one tap, and the result is what all cover."""
+        if owners is None and action.count == 0:
+            action, owners = (
+                action._replace(taps=np.zeros(len(reads), np.intp), count=len(reads)),
+                np.arange(len(reads)),
+            )
+        target = self._block(spans or tuple(map(min, zip(*(view.spans for view in reads)))), self.dtype)
+        self.drafts.append(_Draft(kind, action, reads, target, row_axis, owners, movable=movable))
+        return target
+
+    def copy(self, view: View, dtype: np.dtype | None = None) -> View:
+        target = self._block(view.spans, dtype or self.dtype)
+        self.drafts.append(_Draft("apply", copying(view.dtype, target.dtype), [view], target))
+        return target
+
+    def pointwise(
+        self, operation: str, *views: View, scale: float = 1.0, values: Sequence[float] | None = None
+    ) -> View:
+        action = Action(
+            loop("pointwise", self.dtype),
+            targets.compiled().POINTWISE[operation],
+            scale=scale,
+            values=None if values is None else np.array(values, self.dtype),
+            target_size=self.dtype.itemsize,
+        )
+        alike = all(self.has_rows(view) and view[::4] == views[0][::4] for view in views)  # in slot and strides
+        reads = views if alike else [self.copy(view) for view in views]
+        return self.apply(action, reads, kind="average" if operation == "mean" else "apply")
+
+    def hide(self, view: View, mask: View, value: Any) -> None:
+        """Overwrite a whole block with `value` where a block of bytes is not 0."""
+        action = Action(loop("hide", self.dtype), values=np.array([value], self.dtype))
+        self.drafts.append(_Draft("apply", action, [mask, view], view))
+
+    def write(self, view: View, destination: Operand) -> None:
+        """Store a view that has one element per output. Nothing may read it afterwards."""
+        target, last = self._view(destination, view.spans), self.drafts[-1] if self.drafts else None
+        if last and last.movable and last.target == view and self.has_rows(target):
+            self.drafts[-1] = last._replace(target=target)
+        else:
+            self.drafts.append(_Draft("apply", copying(view.dtype, target.dtype), [view], target))
+
+    def _addresses(self) -> tuple[dict[int, int], int]:
+        """Where each block lies, and the bytes of scratch needed."""
+        last_use = {
+            view.block: index
+            for index, draft in enumerate(self.drafts)
+            for view in (*draft.reads, draft.target)
+            if view.slot == SCRATCH
+        }
+        tiling = self.tiling
+        row_bytes = round_up(tiling.extents[self.lane_axis] * tiling.channels * self.dtype.itemsize, 64)
+        end = row_bytes if any(draft.kind == "average" for draft in self.drafts) else 0
+        addresses: dict[int, int] = {}
+        places: list[list[int]] = []  # address, size, and the last step that uses it
+        for index, draft in enumerate(self.drafts):
+            block = draft.target.block
+            if draft.target.slot == SCRATCH and block not in addresses:
+                size = self._block_bytes[block]
+                place = next((place for place in places if place[2] < index and place[1] >= size), None)
+                if place is None:
+                    places.append(place := [end, size, 0])
+                    end += size
+                addresses[block], place[2] = place[0], last_use[block]
+        return addresses, end + row_bytes + 64  # loops read whole vectors, and `slide_along` whole folds
+
+    def finish(self) -> tuple[list[Step], int]:
+        addresses, scratch_bytes = self._addresses()
+
+        def place(view: View) -> tuple[int, int]:
+            return view.slot, view.offset + (addresses[view.block] if view.slot == SCRATCH else 0)
+
+        steps = []
+        for kind, action, reads, target, row_axis, owners, fill, _ in self.drafts:
+            if owners is not None and action.taps is not None:
+                starts = np.array([place(view)[1] for view in reads], np.intp)
+                action.taps.reshape(len(owners), action.taps.size // max(len(owners), 1) or 1)[:, 0] += (
+                    starts[owners] - starts[0]
+                )
+            spans = [(*span, *strides) for span, *strides in zip(target.spans, reads[0].strides, target.strides)]
+            steps.append(Step(tiles.STEP_KINDS[kind], row_axis, action, fill, place(reads[0]), place(target), spans))
+        return steps, scratch_bytes
+
+
+def _margins(builder: Builder, source: Operand) -> tuple[int, int, int] | None:
+    """The outputs at the ends of a row that must be staged (see `tiles.Program`), or None to stage them all."""
+    tiling = builder.tiling
+    axis, view = tiling.axes[tiling.lane_axis], builder._view(source, ())
+    if not builder.has_rows(view) or any(each.spacing > 1 or each.segments > 1 for each in tiling.lattices):
+        return None
+    unit = -(-tiling.lanes // tiling.channels)
+    left = round_up(-(-axis.before // axis.stride), unit)
+    inside = (axis.size + axis.before - axis.span) // axis.stride + 1
+    # A loop may read most of a vector past its last element, and `slide_along` a fold of at most the span.
+    safe = inside - -(-(unit + (axis.span if axis.taps > 16 else 0)) // axis.stride)
+    safe = left + (safe - left) // unit * unit
+    pitches = [math.prod(each.size for each in tiling.axes[index + 1 :]) for index in range(len(tiling.axes))]
+    packed = view.strides == tuple(pitch * builder.dtype.itemsize for pitch in pitches)
+    if (safe - left) * axis.stride * tiling.channels * builder.dtype.itemsize < _IN_PLACE_ROW_BYTES:
+        return None
+    return left, 0 if packed and inside >= axis.outputs else axis.outputs - safe, axis.outputs - safe
+
+
+def build_program(
+    recipe: Callable[[Builder], None], tiling: Tiling, dtype: np.dtype, source: Operand | None = None
+) -> tiles.Program:
+    """`source` is the operand that the recipe reads and never changes, so that it need not always be staged."""
+    builders = [Builder(tiling, dtype, in_place=False)]
+    margins = source and _margins(builders[0], source)
+    if margins:
+        builders.append(Builder(tiling, dtype, in_place=True))
+    for builder in builders:
+        recipe(builder)
+    variants, sizes = zip(*(builder.finish() for builder in builders))
+    if max(sizes) > MAX_SCRATCH_BYTES:
+        raise ValueError(
+            f"a window of shape {tuple(axis.taps for axis in tiling.axes if axis.taps > 1)} needs "
+            f"{max(sizes) >> 20} MiB of scratch memory; the limit is {MAX_SCRATCH_BYTES >> 20} MiB"
+        )
+    axes = [
+        (*axis[:6], tiles.BORDERS[axis.border], axis.outputs, tile, each.segments, each.dilation, each.spacing)
+        for axis, tile, each in zip(tiling.axes, tiling.tile, tiling.lattices)
+    ]
+    steps = [step for variant in variants for step in variant]
+    constants = [constant for builder in builders for constant in builder.constants]
+    return tiles.Program(
+        axes, tiling.lane_axis, steps, len(variants[0]), margins or (0, 0, 0), max(sizes), tiling.nanoseconds, constants
+    )

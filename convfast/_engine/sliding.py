@@ -1,0 +1,122 @@
+"""Maximum, minimum or sum over a box or a footprint, as steps whose number barely grows with the window."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from convfast._engine import targets
+from convfast._engine.program import Builder
+from convfast._engine.steps import Action, View, loop
+from convfast._engine.weighing import MAX_TERMS
+
+_DIRECT_TAPS = 7  # up to here, reading each tap beats a pass that shares work
+_ONE_PASS_CELLS = 6
+_RADIX = 4
+
+
+class Reducer:
+    """Reduces one view. A sum is multiplied by `scale` as the view is read, so that it cannot overflow."""
+
+    def __init__(self, builder: Builder, operation: str, source: View, scale: float = 1.0) -> None:
+        self.builder, self.tiling, self.source, self.scale = builder, builder.tiling, source, scale
+        self.operation = targets.compiled().REDUCTIONS[operation]
+        self.sums = operation == "sum"
+
+    def _action(self, name: str, view: View) -> Action:
+        unscaled = view[:2] == self.source[:2]
+        return Action(loop(name, self.builder.dtype), self.operation, scale=self.scale if unscaled else 1.0)
+
+    def combine(self, taps: Sequence[View]) -> View:
+        """Reduce a list of views into a block."""
+        groups: dict[object, list[View]] = defaultdict(list)
+        for tap in taps:
+            groups[tap.slot, tap.strides, self._action("combine", tap).scale].append(tap)
+        if len(groups) > 1:  # one step takes views of one layout and scale
+            return self.combine([self.combine(group) for group in groups.values()])
+        if len(taps) > MAX_TERMS:
+            return self.combine([self.combine(taps[at : at + MAX_TERMS]) for at in range(0, len(taps), MAX_TERMS)])
+        return self.builder.apply(self._action("combine", taps[0]), taps)
+
+    def _slide(self, view: View, axis: int, lag: int, count: int) -> View:
+        along = axis == self.builder.lane_axis
+        action = self._action("slide_along" if along else "slide_down", view)
+        action = action._replace(count=count, lag=lag * self.tiling.channels if along else lag)
+        spans = view.shifted(axis, (count - 1) * lag).spans
+        return self.builder.apply(action, [view], spans, row_axis=-1 if along else axis, movable=False)
+
+    def _run(self, view: View, axis: int, lag: int, count: int, direct: int = _DIRECT_TAPS) -> list[View]:
+        """A few views that together reduce to `count` taps, `lag` elements apart."""
+        if count <= direct:
+            return [view.shifted(axis, tap * lag) for tap in range(count)]
+        if axis == self.builder.lane_axis and lag * self.tiling.channels < self.tiling.lanes:
+            size = _RADIX  # taps within one vector cannot slide, so first group them until they are a vector apart
+            grouped = self.combine(self._run(view, axis, lag, size))
+        else:
+            size = min(count, MAX_TERMS) if self.sums else count
+            grouped = self._slide(view, axis, lag, size)
+        groups, rest = divmod(count, size)
+        taps = self._run(grouped, axis, lag * size, groups)
+        if rest and self.sums:
+            taps += self._run(view.shifted(axis, (count - rest) * lag), axis, lag, rest)
+        elif rest:  # reading a cell twice changes no maximum
+            taps.append(grouped.shifted(axis, (count - size) * lag))
+        return taps
+
+    def _settled(self, taps: list[View]) -> View:
+        shared = len(taps) == 1 and self._action("combine", taps[0]).scale == 1 and self.builder.has_rows(taps[0])
+        return taps[0] if shared else self.combine(taps)
+
+    def _finished(self, view: View, axis: int) -> View:
+        """The view with this axis's stride applied, unless that would break up its rows."""
+        if axis != self.builder.lane_axis:
+            return view.sampled(axis)
+        return view._replace(spans=(*view.spans[:axis], (view.spans[axis][0], 1), *view.spans[axis + 1 :]))
+
+    def box(self, axes: Sequence[int]) -> View:
+        """Over all the taps of `axes`. If the rows have a stride, the result's elements are not adjacent."""
+        taps = [self.source]
+        for axis in axes:
+            count, (stride, lag) = self.tiling.axes[axis].taps, self.tiling.lattices[axis][:2]
+            direct = _DIRECT_TAPS
+            if axis != self.builder.lane_axis and (stride > 1 or self.tiling.lattices[axis].segments > 1):
+                direct = min(_DIRECT_TAPS * max(stride, lag), MAX_TERMS)  # windows hardly overlap
+            if len(taps) > 1 and count > 1 and (len(taps) * count > _ONE_PASS_CELLS or stride > 1):
+                taps = [self.combine(taps)]
+            taps = [self._finished(each, axis) for tap in taps for each in self._run(tap, axis, lag, count, direct)]
+        result, lane = self._settled(taps), self.builder.lane_axis
+        return result.sampled(lane) if lane in axes else result
+
+    def footprint(self, cells: np.ndarray) -> View:
+        """Over the true cells, in loop order, as a union of runs. Each length of run is built from the one before."""
+        axis = next((axis for axis, size in enumerate(cells.shape) if size > 1), 0)
+        lags = [lattice.dilation for lattice in self.tiling.lattices]
+        edges = np.argwhere(np.diff(np.moveaxis(cells, axis, -1), prepend=False, append=False)).tolist()
+        corners: dict[int, list[list[int]]] = defaultdict(list)
+        few = cells.sum() <= 2 * _DIRECT_TAPS
+        for (*line, start), (*_, end) in zip(edges[::2], edges[1::2]):
+            if few:
+                corners[1] += [[*line[:axis], cell, *line[axis:]] for cell in range(start, end)]
+            else:
+                corners[end - start].append([*line[:axis], start, *line[axis:]])
+
+        runs, done = self._settled([self.source]), 1
+        single = runs
+        total: list[View] = []
+        for length in sorted(corners):
+            if length > done and not self.sums and length <= 2 * done:
+                runs = self.combine([runs, runs.shifted(axis, (length - done) * lags[axis])])
+            elif length > done:
+                rest = single.shifted(axis, done * lags[axis])
+                runs = self.combine([runs, *self._run(rest, axis, lags[axis], length - done)])
+            done = length
+            for corner in corners[length]:
+                tap = runs
+                for index, cell in enumerate(corner):
+                    tap = self._finished(tap.shifted(index, cell * lags[index]), index)
+                total.append(tap)
+            if len({tap.block for tap in total}) > 2:  # frees the blocks for the longer runs
+                total = [self.combine(total)]
+        return self._settled(total).sampled(self.builder.lane_axis)

@@ -1,0 +1,202 @@
+# Work as numbered tiles that threads claim without the GIL.
+#
+# The tiles are cut into one stripe per thread, so that each thread walks its own part of memory; one that
+# runs out takes from the others. The caller works too, and waits only for tiles that are already claimed,
+# so a helper that never gets a core costs nothing. Which thread runs a tile cannot change its result.
+
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.pythread cimport PyThread_allocate_lock, PyThread_free_lock, PyThread_release_lock
+from libc.stdlib cimport calloc, free
+
+from convfast._native cimport simd
+
+cdef extern from "pythread.h" nogil:
+    int PyThread_acquire_lock_timed(PyThread_type_lock, long long microseconds, int interruptible)
+
+cdef extern from "<chrono>" nogil:
+    cdef cppclass Seconds "std::chrono::duration<double>":
+        double count()
+    cdef cppclass Moment "std::chrono::time_point<std::chrono::steady_clock, std::chrono::duration<double>>":
+        Seconds time_since_epoch()
+    Moment steady_now "std::chrono::steady_clock::now"()
+
+cdef double BATCH_NANOSECONDS = 4000  # of work per claim, which makes the atomic add negligible
+cdef double SIGNAL_SECONDS = 0.05  # retaking the GIL beside a busy thread costs 5 ms, so do it seldom
+cdef double SPIN_SECONDS = 60e-6  # about what sleeping and waking would cost
+cdef Py_ssize_t KEPT_SCRATCH_BYTES = 2 << 20
+
+cdef atomic[int] posted, dismissed
+cdef list spare_scratch = []
+
+
+cdef inline double now() noexcept nogil:
+    return (<Moment>steady_now()).time_since_epoch().count()
+
+
+def cpu_level():
+    """0, 1 or 2: how many of the x86 targets past the baseline this CPU runs."""
+    return simd.cpu_level()
+
+
+def dismiss_helpers(bint leave):
+    """While set, helpers leave their jobs between tiles, and the callers finish alone."""
+    dismissed.store(leave)
+
+
+cdef class Scratch:
+    cdef void* memory
+    cdef char* start
+    cdef Py_ssize_t size
+
+    def __dealloc__(self):
+        free(self.memory)
+
+
+cdef Scratch borrow_scratch(Py_ssize_t size):
+    """Scratch is reused between calls, since fresh pages cost more than a small job."""
+    cdef Scratch scratch
+    try:
+        scratch = spare_scratch.pop()
+        if scratch.size >= size:
+            return scratch
+    except IndexError:
+        pass
+    scratch = Scratch()
+    scratch.memory = calloc(size + 64, 1)
+    if scratch.memory == NULL:
+        raise MemoryError(f"cannot allocate {size} bytes of scratch memory")
+    scratch.start = <char*>((<size_t>scratch.memory + 63) & ~<size_t>63)
+    scratch.size = size
+    return scratch
+
+
+cdef void return_scratch(Scratch scratch):
+    if scratch.size <= KEPT_SCRATCH_BYTES:
+        spare_scratch.append(scratch)
+
+
+cdef class Job:
+    """Tiles that may run in any order on any thread. A job runs once."""
+
+    def __dealloc__(self):
+        if self.idle != NULL:
+            PyThread_free_lock(self.idle)
+
+    cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil:
+        """Do one tile, in well under 0.1 s. What it returns is ORed into the result of `lead`."""
+        return 0
+
+    cdef void release(self) noexcept:
+        """Drop the arrays: the helpers' queue may hold the job long after it is done."""
+
+    cdef bint work(self, Py_ssize_t stripe, char* scratch, double seconds) noexcept nogil:
+        """Claim and run tiles. The caller gives `seconds`, and learns whether it ran out of them first."""
+        cdef Py_ssize_t visited = 0, first, end, tile
+        cdef double deadline = now() + seconds if seconds and self.tiles > 1 else 0
+        cdef int flags
+        while visited < self.stripes and not self.closed.load() and (seconds or not dismissed.load()):
+            first = self.tiles * stripe // self.stripes + self.claimed[stripe].fetch_add(self.batch)
+            end = min(first + self.batch, self.tiles * (stripe + 1) // self.stripes)
+            if first >= end:
+                stripe, visited = (stripe + 1) % self.stripes, visited + 1
+                continue
+            flags = 0
+            for tile in range(first, end):
+                flags |= self.run_tile(tile, scratch)
+            if flags:
+                self.flags.fetch_or(flags)
+            if deadline and now() > deadline:
+                return True
+        return False
+
+    cdef void wait(self) noexcept nogil:
+        cdef double sleep_at = now() + SPIN_SECONDS
+        self.closed.store(1)
+        while self.working.load():
+            if now() > sleep_at:
+                PyThread_acquire_lock_timed(self.idle, 1000, 0)
+
+    def lead(self, int helpers=0, post=None):
+        """Run the job on this thread, after offering it `helpers` times through `post`."""
+        cdef Scratch scratch = borrow_scratch(self.scratch_bytes)
+        cdef bint unfinished = True
+        self.batch = <Py_ssize_t>min(BATCH_NANOSECONDS * self.tiles / (self.nanoseconds + 1), 1e6) + 1
+        self.stripes = min(helpers + 1, MAX_STRIPES)
+        if helpers:
+            self.idle = PyThread_allocate_lock()
+            if self.idle == NULL:
+                raise MemoryError("cannot allocate a lock")
+            PyThread_acquire_lock_timed(self.idle, 0, 0)
+        try:
+            for _ in range(helpers):
+                post(self)
+            while unfinished:
+                with nogil:
+                    if helpers:
+                        posted.fetch_add(1)
+                    unfinished = self.work(0, scratch.start, SIGNAL_SECONDS)
+                    if helpers and not unfinished:
+                        self.wait()
+                if unfinished:
+                    PyErr_CheckSignals()
+        finally:
+            if helpers and unfinished:
+                with nogil:
+                    self.wait()
+            self.release()
+            return_scratch(scratch)
+        return self.flags.load()
+
+    def assist(self):
+        """Help with the job, if it is still running."""
+        cdef Scratch scratch
+        cdef double sleep_at
+        cdef int seen
+        if self.closed.load():
+            return
+        try:
+            scratch = borrow_scratch(self.scratch_bytes)
+        except MemoryError:
+            return  # the caller has its own, and finishes alone
+        with nogil:
+            seen = posted.load()
+            self.working.fetch_add(1)
+            self.work((self.joined.fetch_add(1) + 1) % self.stripes, scratch.start, 0)
+            if self.working.fetch_sub(1) == 1 and self.closed.load() and not self.woken.exchange(1):
+                PyThread_release_lock(self.idle)
+            # Stay awake for a moment: calls tend to come in runs, and this leaves the GIL to the caller.
+            sleep_at = now() + SPIN_SECONDS
+            while posted.load() == seen and now() < sleep_at:
+                pass
+        return_scratch(scratch)
+
+
+cdef class PythonJob(Job):
+    """Tiles that are calls of `function(tile)`. The first exception stops the job, and `lead` raises it."""
+
+    cdef object function, error
+
+    def __init__(self, function, Py_ssize_t tiles, double nanoseconds):
+        self.function, self.tiles, self.nanoseconds = function, tiles, nanoseconds
+
+    cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil:
+        with gil:
+            try:
+                return self.function(tile) or 0
+            except BaseException as error:
+                if self.error is None:
+                    self.error = error
+                self.closed.store(1)
+                return 0
+
+    cdef void release(self) noexcept:
+        self.function = None
+
+    def lead(self, int helpers=0, post=None):
+        try:
+            flags = Job.lead(self, helpers, post)
+            if self.error is not None:
+                raise self.error
+            return flags
+        finally:
+            self.error = None

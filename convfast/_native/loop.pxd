@@ -1,0 +1,27 @@
+# The one signature that every loop has. A loop sees a plane of rows and nothing of the array around it.
+
+cdef struct Plane:
+    Py_ssize_t rows
+    Py_ssize_t length  # elements in a row; the rest are bytes
+    Py_ssize_t source_pitch
+    Py_ssize_t target_pitch
+    Py_ssize_t source_step  # only `move`, `swap` and `weigh_dot` take elements that are not adjacent
+    Py_ssize_t target_step
+
+cdef struct Operands:
+    int operation
+    Py_ssize_t count  # entries in `taps`, or the length of a sliding window
+    Py_ssize_t lag  # rows or elements between neighbouring taps
+    const Py_ssize_t* taps  # byte offsets from the source; for `weigh`, a table of Run
+    const void* values  # in the loop's own type
+    double scale
+
+# `count` columns of `height` taps each, `step` bytes apart. A height of 0 banks the running sums.
+cdef struct Run:
+    Py_ssize_t offset
+    Py_ssize_t step
+    Py_ssize_t count
+    Py_ssize_t height
+
+# Returns 1 if it wrote 0 for a NaN.
+ctypedef int (*Loop)(const void* source, void* target, const Plane*, const Operands*) noexcept nogil

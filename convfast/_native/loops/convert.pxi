@@ -1,0 +1,164 @@
+# Copies of adjacent elements that change type: into the type that the loops work in, and out of it.
+
+ctypedef fused stored:
+    int8_t
+    uint8_t
+    int16_t
+    uint16_t
+    int32_t
+    uint32_t
+    int64_t
+    uint64_t
+    float
+
+ctypedef fused working:
+    uint16_t
+    int64_t
+    float
+    double
+
+
+cdef int widen(const stored* source, working* target, const Plane* shape, const Operands* _) noexcept nogil:
+    cdef Plane plane = shape[0]
+    cdef int lanes = VECTOR_BYTES // sizeof(working)
+    cdef Py_ssize_t x, _row
+    cdef Vec[working] values
+    for _row in range(plane.rows):
+        x = 0
+        while x < plane.length and plane.length >= lanes:
+            x = min(x, plane.length - lanes)
+            load_as(&values, source + x, lanes)
+            store(target + x, values)
+            x += lanes
+        if x == 0:
+            load_as(&values, source, plane.length)
+            store_first(target, values, plane.length)
+        source = <const stored*>at(source, plane.source_pitch)
+        target = <working*>at(target, plane.target_pitch)
+    return 0
+
+
+cdef inline Vec[real] nearest(Vec[real] values) noexcept nogil:
+    """Round to nearest, ties to even; right below 2**22 in float32 and 2**51 in float64."""
+    cdef Vec[real] shift = splat(<real>(3 * 2.0**22 if real is float else 3 * 2.0**51))
+    return subtract(add(values, shift), shift)
+
+
+cdef inline bint holds_nan(Vec[real] values) noexcept nogil:
+    cdef size_t i
+    cdef bint found = False
+    for i in range(VECTOR_BYTES // sizeof(real)):
+        found |= lane(values, i) != lane(values, i)
+    return found
+
+
+cdef inline void narrow_vector(const real* source, stored* target, int count, Vec[real]* total) noexcept nogil:
+    cdef Vec[real] values = load_first(source, count)
+    cdef bint signed_type = <stored>-1 < <stored>1
+    cdef double top = <double>(<uint64_t>-1 >> (64 - 8 * sizeof(stored) + signed_type))
+    if stored is not float:
+        values = smaller(splat(<real>top), larger(splat(<real>(-top - 1 if signed_type else 0)), values))
+        total[0] = add(total[0], values)  # clamped, so only a NaN can make it NaN
+        values = nearest(if_equal(values, values, values, splat(<real>0)))
+    store_as(target, values, count)
+
+
+cdef int narrow(const real* source, stored* target, const Plane* shape, const Operands* _) noexcept nogil:
+    """Round and saturate to a narrower type."""
+    cdef Plane plane = shape[0]
+    cdef int lanes = VECTOR_BYTES // sizeof(real)
+    cdef Py_ssize_t x, _row
+    cdef Vec[real] total = splat(<real>0)
+    for _row in range(plane.rows):
+        x = 0
+        while x < plane.length and plane.length >= lanes:
+            x = min(x, plane.length - lanes)
+            narrow_vector(source + x, target + x, lanes, &total)
+            x += lanes
+        if x == 0:
+            narrow_vector(source, target, plane.length, &total)
+        source = <const real*>at(source, plane.source_pitch)
+        target = <stored*>at(target, plane.target_pitch)
+    return holds_nan(total)
+
+
+ctypedef fused wide:
+    int64_t
+    uint64_t
+
+
+cdef int narrow_wide(const double* source, wide* target, const Plane* plane, const Operands* _) noexcept nogil:
+    """`narrow` for 64-bit integers, whose limits are not float64 values."""
+    cdef wide top = <wide>(<uint64_t>-1 >> (wide is int64_t)), result
+    cdef Py_ssize_t row, x
+    cdef double value, shift
+    cdef bint saw_nan = False
+    for row in range(plane.rows):
+        for x in range(plane.length):
+            memcpy(&value, at(source + x, row * plane.source_pitch), 8)
+            shift = 0 if not -2.0**52 < value < 2.0**52 else 2.0**52 if value > 0 else -2.0**52
+            value = (value + shift) - shift
+            saw_nan |= value != value
+            result = 0 if value != value else top if value >= <double>top else ~top if value <= ~top else <wide>value
+            memcpy(<char*>at(target + x, row * plane.target_pitch), &result, 8)
+    return saw_nan
+
+
+cdef int from_half(const uint16_t* source, real* target, const Plane* plane, const Operands* _) noexcept nogil:
+    cdef Py_ssize_t row, x
+    cdef uint16_t half
+    cdef uint32_t bits, tiny
+    cdef float value
+    for row in range(plane.rows):
+        for x in range(plane.length):
+            memcpy(&half, at(source + x, row * plane.source_pitch), 2)
+            bits = <uint32_t>(half & 0x7fff) << 13
+            value = <float>(half & 0x3ff) * <float>2.0**-24
+            memcpy(&tiny, &value, 4)
+            bits = tiny if bits < 0x800000 else bits | 0x7f800000 if bits >= 0xf800000 else bits + (112 << 23)
+            bits |= <uint32_t>(half & 0x8000) << 16
+            memcpy(&value, &bits, 4)
+            (<real*>at(target, row * plane.target_pitch))[x] = value
+    return 0
+
+
+cdef int to_half(const real* source, uint16_t* target, const Plane* plane, const Operands* _) noexcept nogil:
+    cdef Py_ssize_t row, x
+    cdef uint16_t half
+    cdef uint64_t bits, size, tiny
+    cdef double value
+    for row in range(plane.rows):
+        for x in range(plane.length):
+            value = (<const real*>at(source, row * plane.source_pitch))[x]
+            memcpy(&bits, &value, 8)
+            size = bits << 1 >> 1
+            value = abs(value) + 2.0**28  # leaves a subnormal's ten bits, rounded, at the bottom
+            memcpy(&tiny, &value, 8)
+            if size >> 52 < 1023 - 14:
+                half = tiny & 0x7ff
+            elif value != value:
+                half = 0x7e00
+            else:
+                size += (<uint64_t>1 << 41) - 1 + (size >> 42 & 1)  # ties to even
+                half = min((size >> 42) - ((1023 - 15) << 10), <uint64_t>0x7c00)
+            half |= bits >> 63 << 15
+            memcpy(<char*>at(target + x, row * plane.target_pitch), &half, 2)
+    return 0
+
+
+cdef void export_conversions(const number* kind):
+    name = code(kind)
+    if number is not double:
+        LOOPS["convert", name, "f8"] = <size_t>widen[number, double]
+        if number is int64_t or number is uint64_t:
+            LOOPS["convert", "f8", name] = <size_t>narrow_wide[number]
+        else:
+            LOOPS["convert", "f8", name] = <size_t>narrow[double, number]
+            if number is not float:
+                LOOPS["convert", name, "i8"] = <size_t>widen[number, int64_t]
+    if number is int8_t or number is uint8_t or number is int16_t or number is uint16_t:
+        LOOPS["convert", name, "f4"] = <size_t>widen[number, float]
+        LOOPS["convert", "f4", name] = <size_t>narrow[float, number]
+    if number is float or number is double:
+        LOOPS["convert", "f2", name] = <size_t>from_half[number]
+        LOOPS["convert", name, "f2"] = <size_t>to_half[number]

@@ -1,0 +1,67 @@
+# The arithmetic of filters and pools, compiled once per vector target.
+#
+# The module exports only LOOPS, a table of addresses by name and type, which the planner writes into
+# programs for `tiles.pyx` to run. Parameters in capitals are constants at every call, and `inline` is
+# forced, so each call becomes code for that one size or operation.
+
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from convfast._native.loop cimport Operands, Plane, Run
+from convfast._native.simd cimport *
+
+ctypedef fused real:
+    float
+    double
+
+ctypedef fused number:
+    int8_t
+    uint8_t
+    int16_t
+    uint16_t
+    int32_t
+    uint32_t
+    int64_t
+    uint64_t
+    float
+    double
+
+LOOPS = {}
+BYTES = VECTOR_BYTES
+
+
+cdef inline const char* at(const void* address, Py_ssize_t offset) noexcept nogil:
+    return <const char*>address + offset
+
+
+cdef str code(const number* _):
+    """NumPy's name for the type, such as "f4"."""
+    kind = "f" if <number>0.5 > 0 else "i" if <number>-1 < <number>1 else "u"
+    return f"{kind}{sizeof(number)}"
+
+
+include "move.pxi"
+include "convert.pxi"
+include "weigh.pxi"
+include "dot.pxi"
+include "reduce.pxi"
+include "pointwise.pxi"
+include "peak.pxi"
+
+
+cdef void export(const number* kind):
+    export_conversions(kind)
+    export_reductions(kind)
+    export_pointwise(kind)
+
+
+export(<int8_t*>NULL)
+export(<uint8_t*>NULL)
+export(<int16_t*>NULL)
+export(<uint16_t*>NULL)
+export(<int32_t*>NULL)
+export(<uint32_t*>NULL)
+export(<int64_t*>NULL)
+export(<uint64_t*>NULL)
+export(<float*>NULL)
+export(<double*>NULL)

@@ -1,0 +1,97 @@
+# Element-by-element steps around the sums: missing data, and the division of a mean.
+
+from libc.float cimport DBL_MAX, FLT_MAX
+from libc.math cimport NAN
+
+cdef enum:
+    PRESENT  # 1, or 0 for a NaN
+    ABSENT  # the opposite
+    ZERO_NAN
+    DIVIDE  # a / scale
+    RATIO  # scale * a / b, and NaN where b is 0
+    PROJECT  # (a * c + scale * b * d) / (c * c + d * d): either part of a complex quotient
+    TRUNCATE  # as a C cast to an integer type would; values: the relative slack, the type's lowest value, its range
+    MEAN  # a / (scale * values), with one row of values for every row
+
+POINTWISE = {"present": PRESENT, "absent": ABSENT, "zero_nan": ZERO_NAN, "divide": DIVIDE, "ratio": RATIO,
+             "project": PROJECT, "truncate": TRUNCATE, "mean": MEAN}
+
+
+cdef inline Vec[real] quotient(Vec[real] total, Vec[real] divisor) noexcept nogil:
+    """Rounding may not carry the mean of the largest floats over into infinity."""
+    cdef real top = FLT_MAX if real is float else DBL_MAX
+    return larger(smaller(splat(-top), total), smaller(larger(splat(top), total), divide(total, divisor)))
+
+
+cdef inline Vec[real] floored(Vec[real] values) noexcept nogil:
+    cdef Vec[real] near = nearest(values)
+    return if_less(values, near, subtract(near, splat(<real>1)), near)
+
+
+cdef inline Vec[real] truncated(Vec[real] values, const real* rule) noexcept nogil:
+    """Towards zero and wrapped around, except that a value just short of an integer counts as that integer."""
+    cdef Vec[real] zero = splat(<real>0), size = larger(values, subtract(zero, values))
+    size = floored(muladd(add(size, splat(<real>1)), splat(<real>rule[0]), size))
+    values = if_less(values, zero, subtract(zero, size), size)
+    cdef Vec[real] turns = floored(multiply(subtract(values, splat(<real>rule[1])), splat(<real>(1 / rule[2]))))
+    return muladd(turns, splat(<real>-rule[2]), values)
+
+
+cdef inline void pointwise_plane(const real* source, real* target, Plane plane, Operands operands,
+                                 int OPERATION) noexcept nogil:
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(real), x, _row
+    cdef Vec[real] zero = splat(<real>0), one = splat(<real>1), scale = splat(<real>operands.scale), a, b, c, d
+    for _row in range(plane.rows):
+        x = 0
+        while x < plane.length:
+            a = load(source + x)
+            if OPERATION == PRESENT:
+                a = if_equal(a, a, one, zero)
+            elif OPERATION == ABSENT:
+                a = if_equal(a, a, zero, one)
+            elif OPERATION == ZERO_NAN:
+                a = if_equal(a, a, a, zero)
+            elif OPERATION == DIVIDE:
+                a = quotient(a, scale)
+            elif OPERATION == RATIO:
+                b = load(<const real*>at(source + x, operands.taps[1]))
+                a = if_equal(b, zero, splat(<real>NAN), multiply(quotient(a, b), scale))
+            elif OPERATION == PROJECT:
+                b = load(<const real*>at(source + x, operands.taps[1]))
+                c = load(<const real*>at(source + x, operands.taps[2]))
+                d = load(<const real*>at(source + x, operands.taps[3]))
+                a = divide(muladd(multiply(b, scale), d, multiply(a, c)), muladd(c, c, multiply(d, d)))
+            elif OPERATION == TRUNCATE:
+                a = truncated(a, <const real*>operands.values)
+            else:
+                a = quotient(a, multiply(load(<const real*>operands.values + x), scale))
+            store_first(target + x, a, min(plane.length - x, lanes))
+            x += lanes
+        source = <const real*>at(source, plane.source_pitch)
+        target = <real*>at(target, plane.target_pitch)
+
+
+cdef int pointwise(const real* source, real* target, const Plane* plane, const Operands* operands) noexcept nogil:
+    cdef int operation
+    for operation in range(MEAN + 1):
+        if operands.operation == operation:
+            pointwise_plane(source, target, plane[0], operands[0], operation)
+    return 0
+
+
+cdef int hide(const uint8_t* mask, number* target, const Plane* plane, const Operands* operands) noexcept nogil:
+    """Overwrite the target with `values[0]` where the mask is set."""
+    cdef number hidden = (<const number*>operands.values)[0]
+    cdef Py_ssize_t x, _row, length = plane.length
+    for _row in range(plane.rows):
+        for x in range(length):
+            target[x] = hidden if mask[x] else target[x]
+        mask = <const uint8_t*>at(mask, plane.source_pitch)
+        target = <number*>at(target, plane.target_pitch)
+    return 0
+
+
+cdef void export_pointwise(const number* kind):
+    LOOPS["hide", code(kind)] = <size_t>hide[number]
+    if number is float or number is double:
+        LOOPS["pointwise", code(kind)] = <size_t>pointwise[number]

@@ -1,0 +1,169 @@
+// The primitives that Cython cannot spell: one machine vector, and what the CPU supports.
+// Define VECTOR_BYTES to force a width, or PLAIN_VECTORS for the array form that MSVC gets.
+#pragma once
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+#if defined(_MSC_VER) && !defined(__clang__)
+#include <intrin.h>
+#define PLAIN_VECTORS
+#define HOT __forceinline
+#else
+#define HOT inline __attribute__((always_inline))
+#endif
+
+#if defined(__AVX512F__)
+#define NATIVE_BYTES 64
+#elif defined(__AVX2__)
+#define NATIVE_BYTES 32
+#else
+#define NATIVE_BYTES 16
+#endif
+#ifndef VECTOR_BYTES
+#define VECTOR_BYTES NATIVE_BYTES
+#endif
+#if NATIVE_BYTES == 64 || defined(__aarch64__)
+#define VECTOR_REGISTERS 32
+#else
+#define VECTOR_REGISTERS 16
+#endif
+#if NATIVE_BYTES > 16 && NATIVE_BYTES == VECTOR_BYTES && !defined(PLAIN_VECTORS)
+#include <immintrin.h>
+#define INTRINSIC_BYTES NATIVE_BYTES
+#else
+#define INTRINSIC_BYTES 0
+#endif
+#define MASKED_ACCESS (INTRINSIC_BYTES == 64)
+
+namespace {  // each target has its own Vec, so none may be shared between modules
+
+template <class T> constexpr int LANES = VECTOR_BYTES / sizeof(T);
+
+#ifdef PLAIN_VECTORS
+template <class T, int N = LANES<T>> struct Vec { T v[N]; };
+#define AT(a) a.v[i]
+#define EACH(expression) { Vec<T> r; for (int i = 0; i < LANES<T>; i++) r.v[i] = (T)(expression); return r; }
+template <class T> HOT Vec<T> splat(T s) EACH(s)
+template <class T, int N = LANES<T>> HOT Vec<T, N> load(const T* p) { Vec<T, N> r; memcpy(&r, p, sizeof r); return r; }
+template <class T, int N> HOT void store(T* p, Vec<T, N> a) { memcpy(p, &a, sizeof a); }
+template <class T> HOT Vec<T> evens(Vec<T> a, Vec<T> b) EACH(2 * i < LANES<T> ? a.v[2 * i] : b.v[2 * i - LANES<T>])
+template <class D, class S, int N> HOT Vec<D, N> cast(Vec<S, N> a) {
+    Vec<D, N> r;
+    for (int i = 0; i < N; i++) r.v[i] = (D)a.v[i];
+    return r;
+}
+HOT void prefetch(const void*) {}
+#else
+template <class T, int N = LANES<T>> struct Vec {
+    typedef T raw __attribute__((vector_size(N * sizeof(T))));
+    typedef T unaligned __attribute__((vector_size(N * sizeof(T)), aligned(1), may_alias));
+    raw v;
+};
+#define AT(a) a.v
+#define EACH(expression) { return {expression}; }
+template <class T> HOT Vec<T> splat(T s) EACH(s - typename Vec<T>::raw{})
+// Through a pointer type, since memcpy makes GCC bounce the vector off the stack.
+template <class T, int N = LANES<T>> HOT Vec<T, N> load(const T* p) EACH((*(const typename Vec<T, N>::unaligned*)p))
+template <class T, int N> HOT void store(T* p, Vec<T, N> a) { *(typename Vec<T, N>::unaligned*)p = a.v; }
+template <class T, int... I> HOT Vec<T> evens(Vec<T> a, Vec<T> b) {
+    if constexpr (sizeof...(I) < LANES<T>) return evens<T, I..., 2 * sizeof...(I)>(a, b);
+#ifdef __clang__
+    else return {__builtin_shufflevector(a.v, b.v, I...)};
+#else
+    else return {__builtin_shuffle(a.v, b.v, decltype(a.v < b.v){I...})};
+#endif
+}
+// Lane-wise C conversion. GCC goes lane by lane unless a step at most doubles or halves the size.
+template <class D, class S, int N> HOT Vec<D, N> cast(Vec<S, N> a) {
+    [[maybe_unused]] constexpr bool small_integer = std::is_integral_v<S> && sizeof(S) < 4;
+#if INTRINSIC_BYTES
+    if constexpr (small_integer && std::is_same_v<D, int32_t>) {
+        typedef typename Vec<D, N>::raw wide;
+#define WIDEN(prefix, bytes) (wide)(sizeof(S) == 1 \
+        ? (std::is_signed_v<S> ? prefix##_cvtepi8_epi32(bytes) : prefix##_cvtepu8_epi32(bytes)) \
+        : (std::is_signed_v<S> ? prefix##_cvtepi16_epi32(words) : prefix##_cvtepu16_epi32(words)))
+        __m128i low = {};
+        memcpy(&low, &a, sizeof a < 16 ? sizeof a : 16);
+        if constexpr (N == 4) { __m128i words = low; return {WIDEN(_mm, low)}; }
+        else if constexpr (N == 8) { __m128i words = low; return {WIDEN(_mm256, low)}; }
+#if INTRINSIC_BYTES == 64
+        else { __m256i words = {}; memcpy(&words, &a, sizeof a); return {WIDEN(_mm512, low)}; }
+#endif
+    } else
+#endif
+    if constexpr (small_integer && std::is_floating_point_v<D>) return cast<D>(cast<int32_t>(a));
+    else if constexpr (sizeof(S) == 1 && sizeof(D) == 4) return cast<D>(cast<int16_t>(a));
+    else if constexpr (std::is_floating_point_v<S> && sizeof(D) < 4) return cast<D>(cast<int32_t>(a));
+    else if constexpr (sizeof(S) == 4 && sizeof(D) == 1 && !MASKED_ACCESS) return cast<D>(cast<int16_t>(a));
+    else return {__builtin_convertvector(a.v, typename Vec<D, N>::raw)};
+}
+HOT void prefetch(const void* p) { __builtin_prefetch(p); }
+#endif
+
+template <class T> HOT Vec<T> add(Vec<T> a, Vec<T> b) EACH(AT(a) + AT(b))
+template <class T> HOT Vec<T> subtract(Vec<T> a, Vec<T> b) EACH(AT(a) - AT(b))
+template <class T> HOT Vec<T> multiply(Vec<T> a, Vec<T> b) EACH(AT(a) * AT(b))
+template <class T> HOT Vec<T> divide(Vec<T> a, Vec<T> b) EACH(AT(a) / AT(b))
+template <class T> HOT Vec<T> muladd(Vec<T> a, Vec<T> b, Vec<T> c) EACH(AT(a) * AT(b) + AT(c))
+// Both give b when either is NaN, as the x86 instructions do.
+template <class T> HOT Vec<T> larger(Vec<T> a, Vec<T> b) EACH(AT(a) > AT(b) ? AT(a) : AT(b))
+template <class T> HOT Vec<T> smaller(Vec<T> a, Vec<T> b) EACH(AT(a) < AT(b) ? AT(a) : AT(b))
+template <class T> HOT Vec<T> if_equal(Vec<T> a, Vec<T> b, Vec<T> yes, Vec<T> no) EACH(AT(a) == AT(b) ? AT(yes) : AT(no))
+template <class T> HOT Vec<T> if_less(Vec<T> a, Vec<T> b, Vec<T> yes, Vec<T> no) EACH(AT(a) < AT(b) ? AT(yes) : AT(no))
+template <class T> HOT T lane(Vec<T> a, int i) { return a.v[i]; }
+
+// The first `count` lanes (0 to all) and no memory past them; the other lanes load as 0.
+template <class T, int N = LANES<T>> HOT Vec<T, N> load_first(const T* p, int count) {
+    if (count >= N) return load<T, N>(p);
+    Vec<T, N> r = {};
+#if MASKED_ACCESS
+    __m512i whole = _mm512_maskz_loadu_epi8((1ull << count * sizeof(T)) - 1, p);
+    memcpy(&r, &whole, sizeof r);
+#else
+    memcpy(&r, p, count * sizeof(T));
+#endif
+    return r;
+}
+template <class T, int N> HOT void store_first(T* p, Vec<T, N> a, int count) {
+    if (count >= N) return store(p, a);
+#if MASKED_ACCESS
+    const uint64_t mask = (1ull << count * sizeof(T)) - 1;
+    if constexpr (sizeof a == 64) _mm512_mask_storeu_epi8(p, mask, (__m512i)a.v);
+    else if constexpr (sizeof a == 32) _mm256_mask_storeu_epi8(p, mask, (__m256i)a.v);
+    else { __m128i low = {}; memcpy(&low, &a, sizeof a); _mm_mask_storeu_epi8(p, mask, low); }
+#else
+    Vec<T, N> copy = a;
+    memcpy(p, &copy, count * sizeof(T));
+#endif
+}
+// The same, to and from memory of a type no wider than T.
+template <class T, class S> HOT void load_as(Vec<T>* a, const S* p, int count) {
+    *a = cast<T>(load_first<S, LANES<T>>(p, count));
+}
+template <class T, class D> HOT void store_as(D* p, Vec<T> a, int count) { store_first(p, cast<D>(a), count); }
+
+// Cython has no arrays of templated classes.
+template <class T> struct Regs {
+    Vec<T> r[32];
+    HOT Vec<T>& operator[](int i) { return r[i]; }
+};
+
+// 0: baseline; 1: AVX2 and FMA; 2: AVX-512 F, BW, DQ and VL too. Each counts only if the OS saves its registers.
+inline int cpu_level() {
+#if defined(_M_X64)
+    int basic[4], extended[4];
+    __cpuid(basic, 1);
+    __cpuidex(extended, 7, 0);
+    const unsigned long long saved = basic[2] >> 27 & 1 ? _xgetbv(0) : 0;
+    if ((saved & 6) != 6 || !(basic[2] >> 12 & 1) || !(extended[1] >> 5 & 1)) return 0;
+    return (saved & 0xe0) == 0xe0 && (extended[1] & 0xc0030000) == 0xc0030000 ? 2 : 1;
+#elif defined(__x86_64__)
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 0;
+    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw")
+        && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") ? 2 : 1;
+#else
+    return 0;
+#endif
+}
+
+}  // namespace

@@ -1,0 +1,34 @@
+cdef extern from "simd.h" nogil:
+    enum:
+        VECTOR_BYTES
+        VECTOR_REGISTERS
+        MASKED_ACCESS
+
+    cdef cppclass Vec[T]:
+        pass
+
+    cdef cppclass Regs[T]:
+        Vec[T]& operator[](int)
+
+    Vec[T] splat[T](T)
+    Vec[T] load[T](const T*)
+    Vec[T] load_first[T](const T*, int)
+    void load_as[T, S](Vec[T]*, const S*, int)
+    void store[T](T*, Vec[T])
+    void store_first[T](T*, Vec[T], int)
+    void store_as[T, D](D*, Vec[T], int)
+    void prefetch(const void*)
+
+    Vec[T] add[T](Vec[T], Vec[T])
+    Vec[T] subtract[T](Vec[T], Vec[T])
+    Vec[T] multiply[T](Vec[T], Vec[T])
+    Vec[T] divide[T](Vec[T], Vec[T])
+    Vec[T] muladd[T](Vec[T], Vec[T], Vec[T])
+    Vec[T] larger[T](Vec[T], Vec[T])
+    Vec[T] smaller[T](Vec[T], Vec[T])
+    Vec[T] if_equal[T](Vec[T], Vec[T], Vec[T], Vec[T])
+    Vec[T] if_less[T](Vec[T], Vec[T], Vec[T], Vec[T])
+    Vec[T] evens[T](Vec[T], Vec[T])
+    T lane[T](Vec[T], int)
+
+    int cpu_level()

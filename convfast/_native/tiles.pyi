@@ -1,0 +1,34 @@
+from collections.abc import Sequence
+
+import numpy as np
+
+from convfast._engine.steps import Step
+from convfast._native.jobs import Job
+
+BORDERS: dict[str, int]
+STEP_KINDS: dict[str, int]
+
+class Program:
+    def __init__(
+        self,
+        axes: Sequence[tuple[int, ...]],
+        lane_axis: int,
+        steps: Sequence[Step],
+        staged: int,
+        margins: tuple[int, int, int],
+        scratch_bytes: int,
+        nanoseconds: float,
+        constants: Sequence[np.ndarray],
+    ) -> None: ...
+    @property
+    def scratch_bytes(self) -> int: ...
+    @property
+    def nbytes(self) -> int: ...
+    @property
+    def nanoseconds(self) -> float: ...
+    def job(
+        self,
+        arrays: tuple[np.ndarray | None, ...],
+        first: Sequence[int] | None = None,
+        count: Sequence[int] | None = None,
+    ) -> Job: ...

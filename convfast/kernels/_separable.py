@@ -1,0 +1,85 @@
+"""Kernels that are a product of one vector per axis."""
+
+from __future__ import annotations
+
+import functools
+import math
+import numbers
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike
+
+MAX_RADIUS = 2**22
+MAX_ORDER = 100
+
+
+class Separable:
+    """A kernel given as one vector per axis, which is filtered one axis at a time.
+
+    >>> np.asarray(Separable([1, 2, 1], [-1, 0, 1]))
+    array([[-1,  0,  1],
+           [-2,  0,  2],
+           [-1,  0,  1]])
+    """
+
+    __slots__ = ("vectors",)
+
+    def __init__(self, *vectors: ArrayLike) -> None:
+        self.vectors: tuple[np.ndarray, ...] = tuple(np.array(vector) for vector in vectors)
+        if not vectors or any(vector.ndim != 1 or vector.size == 0 for vector in self.vectors):
+            shapes = [vector.shape for vector in self.vectors]
+            raise ValueError(f"Separable takes one non-empty 1-D vector per axis, not arrays of shapes {shapes}")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.vectors))
+
+    @property
+    def ndim(self) -> int:
+        return len(self.vectors)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise ValueError("a Separable has no dense form to share; it must be copied")
+        wide = [vector.astype(np.int64) if vector.dtype.kind in "biu" else vector for vector in self.vectors]
+        return np.array(functools.reduce(np.multiply.outer, wide), dtype)
+
+    def __repr__(self) -> str:
+        return f"Separable({', '.join(np.array2string(vector, separator=', ') for vector in self.vectors)})"
+
+    def _plan_key(self) -> tuple[np.ndarray, ...]:
+        return self.vectors
+
+
+def non_negative(name: str, value: Any) -> float:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a real number, not {value!r}")
+    if not 0 <= value < 1e300:  # type: ignore[operator]
+        raise ValueError(f"{name} must be finite and not negative, not {value}")
+    return float(value)
+
+
+def gaussian_vector(sigma: float, order: int = 0, truncate: float = 4.0, radius: int | None = None) -> np.ndarray:
+    """A sampled Gaussian that sums to 1, or its derivative, written for `correlate`. A sigma of 0 gives [1]."""
+    sigma, truncate = non_negative("sigma", sigma), non_negative("truncate", truncate)
+    if not isinstance(order, numbers.Integral):
+        raise TypeError(f"order must be an integer, not {order!r}")
+    if not 0 <= order <= MAX_ORDER:
+        raise ValueError(f"order must be from 0 to {MAX_ORDER}, not {order}")
+    if sigma == 0:
+        return np.ones(1)
+    reach = truncate * sigma + 0.5 if radius is None else radius
+    if reach > MAX_RADIUS:
+        raise ValueError(
+            f"sigma={sigma} and truncate={truncate} give a radius of {reach:.3g}; the limit is {MAX_RADIUS}"
+        )
+    position = np.arange(-math.floor(reach), math.floor(reach) + 1) / sigma
+    bell = np.exp(-0.5 * position**2)
+    bell /= bell.sum()
+    # Reversing the n-th derivative for correlation cancels its sign, which leaves a Hermite polynomial.
+    return bell * np.polynomial.hermite_e.hermeval(position, [0] * order + [1]) / sigma**order if order else bell

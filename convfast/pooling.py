@@ -1,0 +1,191 @@
+"""Maximum, minimum and mean over windows: pools, and their sliding forms."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from convfast._engine.calls import call
+from convfast._engine.pooling import plan_pool, pool_window
+from convfast._engine.window import Border, Padding, PerAxis, integer, is_sequence, result_shape
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike
+
+
+def max_pool(
+    x: ArrayLike,
+    window: PerAxis | np.ndarray,
+    *,
+    stride: PerAxis | None = None,
+    padding: Padding = "valid",
+    border: Border = "ignore",
+    fill: float | None = None,
+    dilation: PerAxis = 1,
+    ceil: bool = False,
+    axes: PerAxis | None = None,
+    nan: str = "propagate",
+    dtype: DTypeLike | None = None,
+    out: np.ndarray | None = None,
+    workers: int | None = None,
+) -> np.ndarray:
+    """The maximum of each window, in the type of x.
+
+    window: an int, one int per axis, or a footprint (a boolean array, or 0s and 1s in two or more dimensions).
+    stride: None is the window's shape.
+    border: "ignore" leaves outside cells out; the borders of `correlate` work too.
+    ceil: add a last, partial window if it starts before the data ends.
+    nan: "propagate" gives NaN if any cell is; "omit", only if all are.
+    The other options are those of `correlate`.
+
+    >>> max_pool([1, 5, 2, 4, 3], 2, ceil=True)
+    array([5, 4, 3])
+    """
+    options = ("max", window, stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    return call(plan_pool, x, out, workers, options)
+
+
+def min_pool(
+    x: ArrayLike,
+    window: PerAxis | np.ndarray,
+    *,
+    stride: PerAxis | None = None,
+    padding: Padding = "valid",
+    border: Border = "ignore",
+    fill: float | None = None,
+    dilation: PerAxis = 1,
+    ceil: bool = False,
+    axes: PerAxis | None = None,
+    nan: str = "propagate",
+    dtype: DTypeLike | None = None,
+    out: np.ndarray | None = None,
+    workers: int | None = None,
+) -> np.ndarray:
+    """The minimum of each window, in the type of x. See `max_pool` for the options.
+
+    >>> min_pool([1, 5, 2, 4, 3], 2)
+    array([1, 2])
+    """
+    options = ("min", window, stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    return call(plan_pool, x, out, workers, options)
+
+
+def avg_pool(
+    x: ArrayLike,
+    window: PerAxis | np.ndarray,
+    *,
+    stride: PerAxis | None = None,
+    padding: Padding = "valid",
+    border: Border = "ignore",
+    fill: float | None = None,
+    dilation: PerAxis = 1,
+    ceil: bool = False,
+    axes: PerAxis | None = None,
+    nan: str = "propagate",
+    dtype: DTypeLike | None = None,
+    out: np.ndarray | None = None,
+    workers: int | None = None,
+) -> np.ndarray:
+    """The mean of each window. Ignored cells are not counted; a `fill` is. See `max_pool` for the options.
+
+    >>> avg_pool([1, 5, 2, 4, 8], 2, ceil=True)
+    array([3., 3., 8.])
+    """
+    options = ("mean", window, stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    return call(plan_pool, x, out, workers, options)
+
+
+def max_filter(
+    x: ArrayLike,
+    window: PerAxis | np.ndarray,
+    *,
+    stride: PerAxis | None = 1,
+    padding: Padding = "same",
+    border: Border = "ignore",
+    fill: float | None = None,
+    dilation: PerAxis = 1,
+    ceil: bool = False,
+    axes: PerAxis | None = None,
+    nan: str = "propagate",
+    dtype: DTypeLike | None = None,
+    out: np.ndarray | None = None,
+    workers: int | None = None,
+) -> np.ndarray:
+    """`max_pool` at every position: a grey dilation.
+
+    >>> max_filter([1, 5, 2, 4, 3], 3)
+    array([5, 5, 5, 4, 4])
+    """
+    options = ("max", window, stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    return call(plan_pool, x, out, workers, options)
+
+
+def min_filter(
+    x: ArrayLike,
+    window: PerAxis | np.ndarray,
+    *,
+    stride: PerAxis | None = 1,
+    padding: Padding = "same",
+    border: Border = "ignore",
+    fill: float | None = None,
+    dilation: PerAxis = 1,
+    ceil: bool = False,
+    axes: PerAxis | None = None,
+    nan: str = "propagate",
+    dtype: DTypeLike | None = None,
+    out: np.ndarray | None = None,
+    workers: int | None = None,
+) -> np.ndarray:
+    """`min_pool` at every position: a grey erosion.
+
+    >>> min_filter([1, 5, 2, 4, 3], 3)
+    array([1, 1, 2, 2, 3])
+    """
+    options = ("min", window, stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    return call(plan_pool, x, out, workers, options)
+
+
+def mean_filter(
+    x: ArrayLike,
+    window: PerAxis | np.ndarray,
+    *,
+    stride: PerAxis | None = 1,
+    padding: Padding = "same",
+    border: Border = "ignore",
+    fill: float | None = None,
+    dilation: PerAxis = 1,
+    ceil: bool = False,
+    axes: PerAxis | None = None,
+    nan: str = "propagate",
+    dtype: DTypeLike | None = None,
+    out: np.ndarray | None = None,
+    workers: int | None = None,
+) -> np.ndarray:
+    """`avg_pool` at every position: a box blur.
+
+    >>> mean_filter([1, 5, 3, 4, 2], 3)
+    array([3., 3., 4., 3., 3.])
+    """
+    options = ("mean", window, stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    return call(plan_pool, x, out, workers, options)
+
+
+def output_shape(
+    shape: int | Sequence[int],
+    window: PerAxis | np.ndarray,
+    *,
+    padding: Padding = "valid",
+    stride: PerAxis | None = 1,
+    dilation: PerAxis = 1,
+    ceil: bool = False,
+    axes: PerAxis | None = None,
+) -> tuple[int, ...]:
+    """The shape that a pool gives for an array of `shape`. For a filter, `window` is the kernel's shape.
+
+    >>> output_shape((7, 7, 3), 3, padding=1, stride=2, axes=(0, 1))
+    (4, 4, 3)
+    """
+    sizes = [integer("shape", size, 0) for size in (shape if is_sequence(shape) else [shape])]  # type: ignore[union-attr]
+    return result_shape(pool_window(sizes, window, stride, padding, "constant", dilation, ceil, axes)[0])

@@ -1,0 +1,75 @@
+"""Builds the compiled modules: the shared ones once, and each set of loops once per vector target."""
+
+import os
+import sysconfig
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+NATIVE = Path("convfast/_native")
+GENERATED = Path("build/cython")
+MSVC = sysconfig.get_platform().startswith("win")
+X86 = (os.environ.get("ARCHFLAGS") or sysconfig.get_platform()).endswith(("x86_64", "amd64"))
+CHECKED = os.environ.get("CONVFAST_BOUNDS_CHECKS") == "1"
+
+TARGET_FLAGS = {"baseline": []}
+if X86 and MSVC:
+    TARGET_FLAGS.update(avx2=["/arch:AVX2"], avx512=["/arch:AVX512"])
+elif X86:
+    TARGET_FLAGS["avx2"] = ["-mavx2", "-mfma"]
+    TARGET_FLAGS["avx512"] = [*TARGET_FLAGS["avx2"], "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
+
+COMMON_FLAGS = ["/std:c++17"] if MSVC else ["-std=c++17", "-g0", "-fno-wrapv", "-Wno-psabi"]
+# Register tiles are loops with constant bounds, which must unroll completely for their arrays to become registers.
+UNROLL_FLAGS = ["--param=max-completely-peel-times=32", "--param=max-completely-peeled-insns=4000"]
+# GCC's own AVX-512 headers trip its warning about uninitialised values, and clang has no use for GCC's options.
+QUIET_FLAGS = ["-Wno-maybe-uninitialized", "-Wno-unknown-warning-option", "-Wno-unused-command-line-argument"]
+LOOP_FLAGS = [] if MSVC else ["-O3", "-ffp-contract=fast", *UNROLL_FLAGS, *QUIET_FLAGS]
+FORCE_INLINE = ("CYTHON_INLINE", "__forceinline" if MSVC else "inline __attribute__((always_inline))")
+
+
+def extension(source, flags, macros=()):
+    return Extension(
+        f"convfast._native.{source.stem}",
+        [source.as_posix()],
+        language="c++",
+        include_dirs=[NATIVE.as_posix(), numpy.get_include()],
+        depends=[(NATIVE / "simd.h").as_posix()],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"), *macros],
+        extra_compile_args=[*COMMON_FLAGS, *flags],
+    )
+
+
+def per_target(folder):
+    """One extension per target from `folder/module.pxi`, through stubs: cythonize wants a source file for each."""
+    GENERATED.mkdir(parents=True, exist_ok=True)
+    for target, flags in TARGET_FLAGS.items():
+        stub = GENERATED / f"{folder.name}_{target}.pyx"
+        if not stub.exists():
+            stub.write_text(f'include "{folder.as_posix()}/module.pxi"\n')
+        yield extension(stub, [*LOOP_FLAGS, *flags], [FORCE_INLINE])
+
+
+extensions = [each for module in sorted(NATIVE.glob("*/module.pxi")) for each in per_target(module.parent)]
+extensions += [extension(source, [] if MSVC else ["-O2"]) for source in sorted(NATIVE.glob("*.pyx"))]
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir=GENERATED.as_posix(),
+        include_path=["."],
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": CHECKED,
+            "initializedcheck": CHECKED,
+            "wraparound": False,
+            "cdivision": True,
+            "auto_pickle": False,
+            "binding": False,
+            "freethreading_compatible": True,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)
