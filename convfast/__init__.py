@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 if importlib.util.find_spec("convfast._native.tiles") is None:
     raise ImportError(
@@ -18,9 +18,6 @@ from convfast._engine.threads import set_workers
 from convfast._version import __version__
 from convfast.filters import convolve, correlate, explain, filter_bank, gaussian_filter
 from convfast.pooling import avg_pool, max_filter, max_pool, mean_filter, min_filter, min_pool, output_shape
-
-if TYPE_CHECKING:
-    from convfast import compat, nn, reference  # noqa: F401
 
 __all__ = [
     "__version__",

@@ -130,7 +130,7 @@ def call(planner: Planner, x: Any, out: Any, workers: int | None, options: tuple
     if result is None:
         result = np.ndarray(shape, dtype, None, 0, strides)
     result_mask = None if mask_layout is None else _allocate(mask_layout)
-    arrays = (x, result, mask, result_mask)
+    arrays: tuple[np.ndarray | None, ...] = (x, result, mask, result_mask)
     if temporaries:
         arrays += tuple(map(_allocate, temporaries))
     lost_nan = 0
@@ -141,7 +141,7 @@ def call(planner: Planner, x: Any, out: Any, workers: int | None, options: tuple
         return result
     if is_masked(out):
         out.mask = False if result_mask is None else result_mask
-    elif out is None and mask is not None:
+    elif out is None and result_mask is not None:
         return np.ma.MaskedArray(result, result_mask)
     if lost_nan and not (is_masked(out) and mask is not None):
         warnings.warn(f"the result holds NaN, which was stored as 0 in {dtype}", RuntimeWarning, stacklevel=3)

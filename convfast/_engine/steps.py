@@ -66,7 +66,7 @@ class Step(NamedTuple):
     fill: Action | None
     source: tuple[int, int]  # slot and offset
     target: tuple[int, int]
-    spans: list[tuple[int, int, int, int]]  # scale, reach, and the source's and the target's strides
+    spans: list[tuple[int, ...]]  # scale, reach, and the source's and the target's strides
 
 
 def type_code(dtype: np.dtype) -> str:

@@ -129,7 +129,7 @@ def weigh(builder: Builder, pairs: Sequence[tuple[View, np.ndarray]], axes: Sequ
         count=len(table),
         lag=lag if shares_rows else 1,
         taps=table[:, :4].copy(),
-        values=np.concatenate(columns.weights or [[]], dtype=builder.dtype, casting="unsafe"),
+        values=np.concatenate(columns.weights or [np.zeros(0)], dtype=builder.dtype, casting="unsafe"),
     )
     views = [view for view, _ in pairs]
     for axis in axes:
