@@ -8,8 +8,10 @@
 #include <intrin.h>
 #define PLAIN_VECTORS
 #define HOT __forceinline
+#define UNROLL
 #else
 #define HOT inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 32")
 #endif
 
 #if defined(__AVX512F__)
@@ -34,6 +36,11 @@
 #define INTRINSIC_BYTES 0
 #endif
 #define MASKED_ACCESS (INTRINSIC_BYTES == 64)
+#if INTRINSIC_BYTES == 64
+#define X86(name) _mm512_##name
+#else
+#define X86(name) _mm256_##name
+#endif
 
 namespace {  // each target has its own Vec, so none may be shared between modules
 
@@ -105,11 +112,26 @@ template <class T> HOT Vec<T> subtract(Vec<T> a, Vec<T> b) EACH(AT(a) - AT(b))
 template <class T> HOT Vec<T> multiply(Vec<T> a, Vec<T> b) EACH(AT(a) * AT(b))
 template <class T> HOT Vec<T> divide(Vec<T> a, Vec<T> b) EACH(AT(a) / AT(b))
 template <class T> HOT Vec<T> muladd(Vec<T> a, Vec<T> b, Vec<T> c) EACH(AT(a) * AT(b) + AT(c))
-// Both give b when either is NaN, as the x86 instructions do.
+// Both give b when either is NaN, as the x86 instructions do; GCC does not find those by itself.
 template <class T> HOT Vec<T> larger(Vec<T> a, Vec<T> b) EACH(AT(a) > AT(b) ? AT(a) : AT(b))
 template <class T> HOT Vec<T> smaller(Vec<T> a, Vec<T> b) EACH(AT(a) < AT(b) ? AT(a) : AT(b))
+#if INTRINSIC_BYTES
+template <> HOT Vec<float> larger(Vec<float> a, Vec<float> b) EACH(X86(max_ps)(a.v, b.v))
+template <> HOT Vec<float> smaller(Vec<float> a, Vec<float> b) EACH(X86(min_ps)(a.v, b.v))
+template <> HOT Vec<double> larger(Vec<double> a, Vec<double> b) EACH(X86(max_pd)(a.v, b.v))
+template <> HOT Vec<double> smaller(Vec<double> a, Vec<double> b) EACH(X86(min_pd)(a.v, b.v))
+#endif
 template <class T> HOT Vec<T> if_equal(Vec<T> a, Vec<T> b, Vec<T> yes, Vec<T> no) EACH(AT(a) == AT(b) ? AT(yes) : AT(no))
 template <class T> HOT Vec<T> if_less(Vec<T> a, Vec<T> b, Vec<T> yes, Vec<T> no) EACH(AT(a) < AT(b) ? AT(yes) : AT(no))
+// The same value, held in a register: GCC would otherwise load it again for each use.
+template <class T> HOT Vec<T> held(Vec<T> a) {
+#if INTRINSIC_BYTES
+    typename Vec<T>::raw value = a.v;
+    asm("" : "+v"(value));
+    a.v = value;
+#endif
+    return a;
+}
 template <class T> HOT T lane(Vec<T> a, int i) { return a.v[i]; }
 
 // The first `count` lanes (0 to all) and no memory past them; the other lanes load as 0.

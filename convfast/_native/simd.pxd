@@ -29,6 +29,11 @@ cdef extern from "simd.h" nogil:
     Vec[T] if_equal[T](Vec[T], Vec[T], Vec[T], Vec[T])
     Vec[T] if_less[T](Vec[T], Vec[T], Vec[T], Vec[T])
     Vec[T] evens[T](Vec[T], Vec[T])
+    Vec[T] held[T](Vec[T])
     T lane[T](Vec[T], int)
+
+    # Unrolls the loop that follows, whose bounds must be literals, early enough for its arrays to become registers.
+    # The name ends in a comment, which swallows the parentheses that Cython adds.
+    void unroll "UNROLL //"()
 
     int cpu_level()

@@ -72,10 +72,22 @@ cdef inline void pointwise_plane(const real* source, real* target, Plane plane, 
 
 
 cdef int pointwise(const real* source, real* target, const Plane* plane, const Operands* operands) noexcept nogil:
-    cdef int operation
-    for operation in range(MEAN + 1):
-        if operands.operation == operation:
-            pointwise_plane(source, target, plane[0], operands[0], operation)
+    if operands.operation == PRESENT:
+        pointwise_plane(source, target, plane[0], operands[0], PRESENT)
+    elif operands.operation == ABSENT:
+        pointwise_plane(source, target, plane[0], operands[0], ABSENT)
+    elif operands.operation == ZERO_NAN:
+        pointwise_plane(source, target, plane[0], operands[0], ZERO_NAN)
+    elif operands.operation == DIVIDE:
+        pointwise_plane(source, target, plane[0], operands[0], DIVIDE)
+    elif operands.operation == RATIO:
+        pointwise_plane(source, target, plane[0], operands[0], RATIO)
+    elif operands.operation == PROJECT:
+        pointwise_plane(source, target, plane[0], operands[0], PROJECT)
+    elif operands.operation == TRUNCATE:
+        pointwise_plane(source, target, plane[0], operands[0], TRUNCATE)
+    elif operands.operation == MEAN:
+        pointwise_plane(source, target, plane[0], operands[0], MEAN)
     return 0
 
 

@@ -17,22 +17,34 @@ cdef enum:
 COLUMN_HEIGHT = MAX_HEIGHT
 
 
+cdef inline void add_products(Regs[summed]* sums, Regs[summed]* weight, Vec[summed] values, int I, int J,
+                              int HEIGHT, int SHARED, int APART) noexcept nogil:
+    cdef int tap
+    unroll()
+    for tap in range(6):
+        if tap < HEIGHT and 0 <= I - tap < SHARED:
+            sums[0][(I - tap) * APART + J] = muladd(values, weight[0][tap], sums[0][(I - tap) * APART + J])
+
+
 cdef inline void add_columns(Regs[summed]* sums, const char* source, const summed* weights, const Run* run,
                              Py_ssize_t pitch, int HEIGHT, int SHARED, int APART) noexcept nogil:
     """SHARED sums, `pitch` bytes from each other, share loads; APART such groups lie side by side."""
     cdef Regs[summed] weight
     cdef Vec[summed] values
     cdef Py_ssize_t _column
-    cdef int i, j, tap
+    cdef int i, j
     for _column in range(run.count):
-        for i in range(SHARED + HEIGHT - 1):
+        unroll()
+        for i in range(20):
             if i < HEIGHT:
                 weight[i] = splat(<summed>weights[i])
-            for j in range(APART):
-                values = load(<const summed*>(source + i * pitch + j * VECTOR_BYTES))
-                for tap in range(HEIGHT):
-                    if 0 <= i - tap < SHARED:
-                        sums[0][(i - tap) * APART + j] = muladd(values, weight[tap], sums[0][(i - tap) * APART + j])
+            unroll()
+            for j in range(8):
+                if i < SHARED + HEIGHT - 1 and j < APART:
+                    values = load(<const summed*>(source + i * pitch + j * VECTOR_BYTES))
+                    if HEIGHT > 1 and SHARED > 1:
+                        values = held(values)
+                    add_products(sums, &weight, values, i, j, HEIGHT, SHARED, APART)
         source += run.step
         weights += HEIGHT
 
@@ -41,33 +53,40 @@ cdef inline void weigh_tile(const summed* source, summed* target, Py_ssize_t pit
                             const Operands* kernel, int last, int SHARED, int APART, bint ALONG) noexcept nogil:
     """One tile of sums. Only `last` lanes of the rightmost vector are stored."""
     cdef Regs[summed] sums
-    cdef summed[4 * VECTOR_BYTES] banked_sums
-    cdef summed* bank = banked_sums
     cdef const summed* weights = <const summed*>kernel.values
     cdef const Run* run = <const Run*>kernel.taps
     cdef const Run* end = run + kernel.count
-    cdef int i, j, lanes = VECTOR_BYTES // sizeof(summed)
+    cdef summed* out
+    cdef int i, count, lanes = VECTOR_BYTES // sizeof(summed)
     cdef bint banked = False
-    for i in range(SHARED * APART):
-        sums[i] = splat(<summed>0)
-    while run != end:
-        for i in range(1, MAX_HEIGHT + 1):
-            if run.height == i:
-                add_columns(&sums, at(source, run.offset), weights, run, pitch, i, SHARED, APART)
-        if run.height == 0:
-            for i in range(SHARED * APART):
-                store(bank + i * lanes, add(sums[i], load(bank + i * lanes)) if banked else sums[i])
-                sums[i] = splat(<summed>0)
-            banked = True
-        weights += run.count * run.height
-        run += 1
-    if banked:
-        for i in range(SHARED * APART):
-            sums[i] = add(sums[i], load(bank + i * lanes))
-    for i in range(SHARED):
-        for j in range(APART):
-            store_first(<summed*>at(target, i * target_pitch + j * VECTOR_BYTES), sums[i * APART + j],
-                        last if (i == SHARED - 1 if ALONG else j == APART - 1) else lanes)
+    while True:
+        unroll()
+        for i in range(16):
+            sums[i] = splat(<summed>0)
+        while run != end and run.height:
+            if run.height == 1:
+                add_columns(&sums, at(source, run.offset), weights, run, pitch, 1, SHARED, APART)
+            elif run.height == 2:
+                add_columns(&sums, at(source, run.offset), weights, run, pitch, 2, SHARED, APART)
+            elif run.height == 3:
+                add_columns(&sums, at(source, run.offset), weights, run, pitch, 3, SHARED, APART)
+            elif run.height == 4:
+                add_columns(&sums, at(source, run.offset), weights, run, pitch, 4, SHARED, APART)
+            elif run.height == 5:
+                add_columns(&sums, at(source, run.offset), weights, run, pitch, 5, SHARED, APART)
+            else:
+                add_columns(&sums, at(source, run.offset), weights, run, pitch, MAX_HEIGHT, SHARED, APART)
+            weights += run.count * run.height
+            run += 1
+        unroll()
+        for i in range(16):
+            if i < SHARED * APART:
+                out = <summed*>at(target, i // APART * target_pitch + i % APART * VECTOR_BYTES)
+                count = last if (i == SHARED - 1 if ALONG else i % APART == APART - 1) else lanes
+                store_first(out, add(sums[i], load_first(out, count)) if banked else sums[i], count)
+        if run == end:
+            return
+        run, banked = run + 1, True
 
 
 cdef inline Py_ssize_t weigh_span(const summed* source, summed* target, const Plane* plane, const Operands* kernel,
