@@ -170,6 +170,42 @@ template <class T> struct Regs {
     HOT Vec<T>& operator[](int i) { return r[i]; }
 };
 
+// Half of one step of a transpose: interleave within each 16 bytes, or else take every other 16 bytes.
+template <class T, bool WITHIN, int HALF> constexpr int woven_lane(int i) {
+    constexpr int part = 16 / sizeof(T);
+    return WITHIN ? i / part * part + i % part / 2 + HALF * part / 2 + i % 2 * LANES<T>
+                  : (i / part * 2 + HALF) * part + i % part;
+}
+template <class T, bool WITHIN, int HALF, int... I> HOT Vec<T> weave(Vec<T> a, Vec<T> b) {
+    if constexpr (sizeof...(I) < LANES<T>)
+        return weave<T, WITHIN, HALF, I..., woven_lane<T, WITHIN, HALF>(sizeof...(I))>(a, b);
+#if defined(PLAIN_VECTORS)
+    else return {{(I < LANES<T> ? a : b).v[I % LANES<T>]...}};
+#elif defined(__clang__)
+    else return {__builtin_shufflevector(a.v, b.v, I...)};
+#else
+    else return {__builtin_shuffle(a.v, b.v, decltype(a.v < b.v){I...})};
+#endif
+}
+// Of the square that the first LANES registers make.
+template <class T, int STEP = 1> HOT void transpose(Regs<T>* rows) {
+    constexpr int part = 16 / sizeof(T), half = LANES<T> / 2;
+    Vec<T> old[LANES<T>];
+    for (int i = 0; i < LANES<T>; i++) old[i] = rows->r[i];
+    for (int i = 0; i < half; i++) {
+        if constexpr (STEP < part) {
+            const int first = i / (part / 2) * part, j = i % (part / 2);
+            rows->r[2 * i] = weave<T, true, 0>(old[first + j], old[first + j + part / 2]);
+            rows->r[2 * i + 1] = weave<T, true, 1>(old[first + j], old[first + j + part / 2]);
+        } else {
+            const int first = i / part * 2 * part + i % part;
+            rows->r[i] = weave<T, false, 0>(old[first], old[first + part]);
+            rows->r[i + half] = weave<T, false, 1>(old[first], old[first + part]);
+        }
+    }
+    if constexpr (STEP < half) transpose<T, 2 * STEP>(rows);
+}
+
 // 0: baseline; 1: AVX2 and FMA; 2: AVX-512 F, BW, DQ and VL too. Each counts only if the OS saves its registers.
 inline int cpu_level() {
 #if defined(_M_X64)

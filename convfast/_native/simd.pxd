@@ -30,6 +30,7 @@ cdef extern from "simd.h" nogil:
     Vec[T] if_less[T](Vec[T], Vec[T], Vec[T], Vec[T])
     Vec[T] evens[T](Vec[T], Vec[T])
     Vec[T] held[T](Vec[T])
+    void transpose[T](Regs[T]*)
     T lane[T](Vec[T], int)
 
     # Unrolls the loop that follows, whose bounds must be literals, early enough for its arrays to become registers.
