@@ -97,8 +97,7 @@ def weigh(builder: Builder, pairs: Sequence[tuple[View, np.ndarray]], axes: Sequ
     tallest = targets.compiled().COLUMN_HEIGHT
     shares_rows = row_axis >= 0 and shape[row_axis] > period and rows >= 4 * lag
     fold, misfit = divmod(targets.compiled().BYTES, steps[lane])  # taps in a vector's length
-    long_rows = tiling.tile[lane] * tiling.channels >= 8 * tiling.lanes or rows < 4
-    along = builder.dtype.kind == "f" and not (shares_rows or misfit) and pairs[0][1].shape[lane] > fold and long_rows
+    along = builder.dtype.kind == "f" and not (shares_rows or misfit) and pairs[0][1].shape[lane] > fold
 
     columns = _Columns(skip_zeros)
     plane = [lane] if dot or along or row_axis < 0 else [row_axis, lane]

@@ -12,7 +12,7 @@ ctypedef fused stored:
     float
 
 ctypedef fused working:
-    uint16_t
+    int16_t
     int64_t
     float
     double
@@ -80,6 +80,25 @@ cdef int narrow(const real* source, stored* target, const Plane* shape, const Op
         source = <const real*>at(source, plane.source_pitch)
         target = <stored*>at(target, plane.target_pitch)
     return holds_nan(total)
+
+
+ctypedef fused byte:
+    int8_t
+    uint8_t
+
+
+cdef int saturate(const int16_t* source, byte* target, const Plane* shape, const Operands* _) noexcept nogil:
+    cdef Plane plane = shape[0]
+    cdef Py_ssize_t lanes = VECTOR_BYTES // 2, x, _row
+    cdef Vec[int16_t] low = splat(<int16_t>(-128 if byte is int8_t else 0)), high = add(low, splat(<int16_t>255))
+    for _row in range(plane.rows):
+        x = 0
+        while x < plane.length:
+            store_as(target + x, smaller(high, larger(low, load(source + x))), min(plane.length - x, lanes))
+            x += lanes
+        source = <const int16_t*>at(source, plane.source_pitch)
+        target = <byte*>at(target, plane.target_pitch)
+    return 0
 
 
 ctypedef fused wide:
@@ -156,6 +175,9 @@ cdef void export_conversions(const number* kind):
             LOOPS["convert", "f8", name] = <size_t>narrow[double, number]
             if number is not float:
                 LOOPS["convert", name, "i8"] = <size_t>widen[number, int64_t]
+    if number is int8_t or number is uint8_t:
+        LOOPS["convert", name, "i2"] = LOOPS["convert", name, "u2"] = <size_t>widen[number, int16_t]
+        LOOPS["convert", "i2", name] = <size_t>saturate[number]
     if number is int8_t or number is uint8_t or number is int16_t or number is uint16_t:
         LOOPS["convert", name, "f4"] = <size_t>widen[number, float]
         LOOPS["convert", "f4", name] = <size_t>narrow[float, number]

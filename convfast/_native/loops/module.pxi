@@ -34,6 +34,15 @@ cdef inline const char* at(const void* address, Py_ssize_t offset) noexcept nogi
     return <const char*>address + offset
 
 
+cdef inline Plane phase(Plane plane, Py_ssize_t first, Py_ssize_t lag) noexcept nogil:
+    """Every `lag`-th row, from row `first`."""
+    if lag > 1:
+        plane.rows = (plane.rows - first - 1) // lag + 1
+        plane.source_pitch *= lag
+        plane.target_pitch *= lag
+    return plane
+
+
 cdef str code(const number* _):
     """NumPy's name for the type, such as "f4"."""
     kind = "f" if <number>0.5 > 0 else "i" if <number>-1 < <number>1 else "u"

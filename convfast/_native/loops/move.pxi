@@ -44,9 +44,9 @@ cdef inline void move_vectors(const word* source, word* target, Plane plane, int
 
 cdef inline word swapped(word value) noexcept nogil:
     cdef word result = 0
-    cdef size_t byte
-    for byte in range(sizeof(word)):
-        result |= <word>((value >> 8 * byte) & 255) << 8 * (sizeof(word) - 1 - byte)
+    cdef size_t place
+    for place in range(sizeof(word)):
+        result |= <word>((value >> 8 * place) & 255) << 8 * (sizeof(word) - 1 - place)
     return result
 
 

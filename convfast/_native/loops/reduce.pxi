@@ -117,6 +117,8 @@ cdef int combine(const number* source, number* target, const Plane* plane, const
         reduce_plane(source, target, plane[0], window[0], MAX)
     elif window.operation == MIN:
         reduce_plane(source, target, plane[0], window[0], MIN)
+    elif number is uint16_t:
+        reduce_plane(source, target, plane[0], window[0], SUM)
     elif number is float or number is double:
         if window.operation == SUM:
             reduce_plane(source, target, plane[0], window[0], SUM)
@@ -129,14 +131,12 @@ cdef int combine(const number* source, number* target, const Plane* plane, const
 
 cdef int slide_down(const number* source, number* target, const Plane* plane, const Operands* window) noexcept nogil:
     """A window of `count` taps, `lag` rows apart. The target must be scratch: it is read back in whole vectors."""
-    cdef Plane phase = plane[0]
+    cdef Plane rows
     cdef Py_ssize_t first
-    phase.source_pitch *= window.lag
-    phase.target_pitch *= window.lag
     for first in range(min(window.lag, plane.rows)):
-        phase.rows = (plane.rows - first - 1) // window.lag + 1
+        rows = phase(plane[0], first, window.lag)
         combine(<const number*>at(source, first * plane.source_pitch),
-                <number*>at(target, first * plane.target_pitch), &phase, window)
+                <number*>at(target, first * plane.target_pitch), &rows, window)
     return 0
 
 
