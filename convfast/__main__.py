@@ -1,0 +1,5 @@
+import sys
+
+from convfast.cli import main
+
+sys.exit(main())

@@ -1,0 +1,168 @@
+"""What each command does. Each returns its exit status."""
+
+from __future__ import annotations
+
+import functools
+import platform
+import time
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import convfast as cf
+from convfast.cli import batch, formats
+from convfast.cli.destinations import Inputs, name_results, save
+from convfast.cli.effects import filter_pages, pool_pages, sums_to_zero
+from convfast.cli.kernel_choice import FORMULAS, LIBRARY, Kernel, choose
+from convfast.cli.messages import concerning, tell
+from convfast.cli.pages import PLANE, Page, cast
+
+_DEMO_RUNS = 5
+
+
+def _kernels(arguments: Sequence[str]) -> list[Kernel]:
+    return [kernel for argument in arguments for kernel in choose(argument)]
+
+
+def _geometry(options: Namespace) -> dict[str, Any]:
+    if options.fill is not None and options.border not in (None, "constant"):
+        raise ValueError(f"--fill is the value of a constant border, but --border is {options.border}")
+    border = options.border if options.fill is None else "constant"
+    given = {"padding": options.padding, "border": border, "fill": options.fill, "stride": options.stride}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _weights(kernel: Kernel, options: Namespace) -> np.ndarray:
+    weights = np.flip(kernel.weights) if options.flip else kernel.weights
+    total = weights.sum()
+    has_sum = total != 0 and not sums_to_zero(weights)
+    if options.divisor == "sum":
+        if not has_sum:
+            raise ValueError(f"{kernel.name} sums to 0, so it cannot be divided by its sum")
+        return weights / total
+    if options.divisor is None and has_sum and weights.dtype.kind == "f" and abs(total - 1) > 0.05:
+        tell(f"{kernel.name} sums to {total:g}, which multiplies the brightness; --divisor sum would keep it")
+    return weights / (options.divisor or 1)
+
+
+def filter_images(options: Namespace) -> int:
+    settings = {"stretch": options.divisor is None, **_geometry(options)}
+    effects = [
+        batch.Effect(
+            kernel.name, functools.partial(filter_pages, weights=_weights(kernel, options), **settings), kernel.file
+        )
+        for kernel in _kernels(options.kernel)
+    ]
+    return batch.run(options.images, effects, options.output, options.format, options.depth)
+
+
+def pool_images(options: Namespace) -> int:
+    kind = "max" if options.max else "min" if options.min else "avg"
+    pool = functools.partial(
+        pool_pages, kind=kind, window=getattr(options, kind), ceil=options.ceil, **_geometry(options)
+    )
+    return batch.run(options.images, [batch.Effect(kind, pool)], options.output, options.format, options.depth)
+
+
+def _picture_path(image: Path, label: str, output: str, kernels: Sequence[Kernel] = ()) -> Path:
+    [[path]] = name_results([image], [label], output, None if formats.format_of(Path(output)) else "png")
+    Inputs([image, *(kernel.file for kernel in kernels)]).protect(path)
+    return path
+
+
+def _save_picture(path: Path, page: Page) -> None:
+    save(path, formats.encode([page], formats.SUFFIXES[path.suffix.lower()]))
+
+
+def make_sheet(options: Namespace) -> int:
+    from convfast.cli import sheet
+
+    kernels = _kernels(options.kernel or LIBRARY)
+    path = _picture_path(options.image, "sheet", options.output, kernels)
+    with concerning(options.image):
+        picture = sheet.contact_sheet(formats.read(options.image)[0], kernels, options.size, not options.kernel)
+    _save_picture(path, Page(np.asarray(picture), "rgb"))
+    return 0
+
+
+def format_weights(weights: np.ndarray) -> str:
+    """Aligned rows, which read back as the same kernel if it is real."""
+    cells = [[str(weight + 0).removesuffix(".0") for weight in row] for row in weights.tolist()]
+    width = max(len(cell) for row in cells for cell in row)
+    return "\n".join(" ".join(cell.rjust(width) for cell in row) for row in cells)
+
+
+def show_kernels(options: Namespace) -> int:
+    if options.kernel:
+        kernels = _kernels(options.kernel)
+        titles = [f"# {kernel.name}\n" if len(kernels) > 1 else "" for kernel in kernels]
+        print("\n\n".join(title + format_weights(kernel.weights) for title, kernel in zip(titles, kernels)))
+        return 0
+    summaries = {name: inline_form(cf.kernels.get(name)) for name in cf.kernels.names()}
+    summaries["curve"] = "7x7: a thin stroke that rises and bends right"
+    summaries |= {f"{name}:{formula.usage}": formula.summary for name, formula in FORMULAS.items()}
+    summaries["compass"] = f"all of {', '.join(cf.kernels.compass())}"
+    width = max(map(len, summaries))
+    print("\n".join(f"{name:{width}}  {summary}" for name, summary in summaries.items()))
+    return 0
+
+
+def whole_numbers(weights: np.ndarray) -> tuple[np.ndarray, int]:
+    """A fixed kernel as integers and their divisor."""
+    divisor = round(1 / np.abs(weights[weights != 0]).min(initial=1))
+    return np.rint(weights * divisor), divisor
+
+
+def inline_form(weights: np.ndarray) -> str:
+    integers, divisor = whole_numbers(weights)
+    rows = "; ".join(" ".join(row.split()) for row in format_weights(integers).splitlines())
+    return f"[{rows}]" + (f"/{divisor}" if divisor > 1 else "")
+
+
+def _print_facts(**facts: object) -> None:
+    print("\n".join(f"{name:9}{fact}" for name, fact in facts.items()))
+
+
+def show_info(options: Namespace) -> int:
+    runtime = cf.runtime()
+    _print_facts(
+        version=runtime["version"],
+        target=runtime["target"],
+        targets=", ".join(runtime["targets"]),
+        threads=runtime["workers"],
+        python=platform.python_version(),
+        numpy=np.__version__,
+    )
+    return 0
+
+
+def run_demo(options: Namespace) -> int:
+    from convfast.cli.sheet import preview
+
+    if options.image:
+        with concerning(options.image):
+            page = preview(formats.read(options.image)[0])
+    else:
+        from skimage import data
+
+        page = Page(data.astronaut(), "rgb")
+    path = _picture_path(options.image or Path("astronaut"), "edges", options.output)
+    sobel, seconds = [cf.kernels.get("sobel_x"), cf.kernels.get("sobel_y")], []
+    for _ in range(_DEMO_RUNS):
+        start = time.perf_counter()
+        slopes = cf.filter_bank(page.pixels, sobel, border="symmetric", axes=PLANE)
+        seconds.append(time.perf_counter() - start)
+    _save_picture(path, page._replace(pixels=cast(np.hypot(*slopes) / 2, page.pixels.dtype)))
+    rows, columns = page.pixels.shape[:2]
+    runtime = cf.runtime()
+    _print_facts(
+        image=f"{options.image or 'Eileen Collins (NASA, public domain)'}, {columns}x{rows} {page.colour}",
+        target=runtime["target"],
+        threads=runtime["workers"],
+        time=f"{min(seconds) * 1e3:.2f} ms for sobel_x and sobel_y (best of {_DEMO_RUNS})",
+        edges=path,
+    )
+    return 0
