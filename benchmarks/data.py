@@ -42,3 +42,13 @@ def label(shape: tuple[int, ...]) -> str:
 
 def float32_operations(x: np.ndarray, taps: float) -> float:
     return x.size * taps * (2 if x.dtype == np.float64 else 1)
+
+
+def random_shape(rng: np.random.Generator, longest: int = 8192, shortest: int = 8) -> tuple[int, int]:
+    """Square, tall, wide or with tiny rows; odd or a power of two."""
+    sides = np.exp(rng.uniform(np.log(shortest), np.log(longest), 2))
+    if rng.random() < 0.5:
+        sides[1] = np.clip(sides[0] * rng.uniform(0.6, 1.7), shortest, longest)
+    if rng.random() < 0.35:
+        sides = 2 ** np.log2(sides).round()
+    return int(sides[0]), int(sides[1])

@@ -37,6 +37,7 @@ class Case:
     traffic: int = 0  # bytes of input and result
     tolerance: float = 1e-4  # relative to the largest output; integers may also differ by `slack`
     slack: int = 1
+    same_result: bool = True  # False only where the peer is convfast itself on other data
     beside: Mapping[str, Call | None] | None = None  # reported, but not a peer for the ratio
 
 
@@ -93,7 +94,8 @@ def measure(case: Case) -> Timing | None:
         start = time.perf_counter()
         theirs = call()
         best[name] = time.perf_counter() - start
-        compare(case, name, ours, theirs)
+        if case.same_result:
+            compare(case, name, ours, theirs)
     del ours, theirs
     for turn in range(ROUNDS):
         for name, call in contenders.items():

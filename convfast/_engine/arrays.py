@@ -11,7 +11,7 @@ import numpy as np
 # The slots of the tuple of arrays that a plan's stages receive. Temporaries follow them.
 SOURCE, RESULT, MASK, RESULT_MASK, TEMPORARY = range(5)
 
-FLOAT32, FLOAT64, INT64, UINT8 = map(np.dtype, ("f4", "f8", "i8", "u1"))
+FLOAT32, FLOAT64, INT16, INT64, UINT8, UINT16 = map(np.dtype, ("f4", "f8", "i2", "i8", "u1", "u2"))
 
 
 class Operand(NamedTuple):

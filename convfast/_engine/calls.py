@@ -17,7 +17,7 @@ from convfast._native.jobs import Job
 from convfast._native.signature import signature
 
 _KEPT_PLANS = 512
-_KEPT_BYTES = 16 << 20
+_KEPT_BYTES = 32 << 20
 
 
 class Stage(Protocol):

@@ -28,7 +28,7 @@ Term = list[Factor]  # their product, which is applied one factor at a time
 
 def tolerance(work: np.dtype, taps: int) -> float:
     """The error allowed in an output, relative to sum(|kernel|) times the largest |x| under its window."""
-    return (1e-5 if work.itemsize == 4 else 1e-13) * (10 if taps > 255 else 1)
+    return (1e-5 if work.itemsize <= 4 else 1e-13) * (10 if taps > 255 else 1)
 
 
 def read_kernel(kernel: Any, name: str, flip: bool, finite: bool, exact: bool) -> list[np.ndarray]:
@@ -82,19 +82,11 @@ def is_uniform(weights: np.ndarray) -> bool:
 
 def _folded(weights: np.ndarray, index: int, axis: Axis) -> tuple[np.ndarray, Axis]:
     """Add up the taps that always read the same value, which bounds a kernel's cost by the array's size."""
-    size, dilation, before = axis.size, axis.dilation, axis.before
-    period = {"wrap": size, "symmetric": 2 * size, "reflect": max(2 * size - 2, 1)}.get(axis.border)
-    if period:
-        first, taps = 0, min(period // math.gcd(period, dilation), axis.taps)
-        before %= period
-    else:
-        first = min(max((before - 1 - (axis.outputs - 1) * axis.stride) // dilation, 0), axis.taps - 1)
-        taps = min(max(-(-(size + before) // dilation), first), axis.taps - 1) - first + 1
-        before -= first * dilation
-    if 4 * taps > 3 * axis.taps:
+    first, shorter = axis.distinct_taps()
+    if shorter is axis:
         return weights, axis
-    lines = np.moveaxis(weights, index, -1)
-    if period:
+    lines, taps = np.moveaxis(weights, index, -1), shorter.taps
+    if axis.period:
         whole = axis.taps // taps * taps
         rounds = lines[..., :whole].reshape(*lines.shape[:-1], -1, taps)
         result = np.ascontiguousarray(rounds.swapaxes(-1, -2)).sum(-1)  # contiguous, so that the sum is pairwise
@@ -103,16 +95,14 @@ def _folded(weights: np.ndarray, index: int, axis: Axis) -> tuple[np.ndarray, Ax
         result = lines[..., first : first + taps].copy()
         result[..., 0] += np.ascontiguousarray(lines[..., :first]).sum(-1)
         result[..., -1] += np.ascontiguousarray(lines[..., first + taps :]).sum(-1)
-    axis = axis._replace(taps=taps, before=before, dilation=dilation if taps > 1 else 1)
-    return np.moveaxis(result, -1, index), axis._replace(after=axis.overrun)
+    return np.moveaxis(result, -1, index), shorter
 
 
 def fold(term: Term, window: Window) -> tuple[Term, Window]:
     axes, result = list(window), []
     for along, weights in term:
         for index in along:
-            if axes[index].span > axes[index].size:
-                weights, axes[index] = _folded(weights, index, axes[index])
+            weights, axes[index] = _folded(weights, index, axes[index])
         result.append(Factor(along, weights))
     return result, tuple(axes)
 

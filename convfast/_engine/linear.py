@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from convfast._engine import signals, targets
+from convfast._engine.arrays import INT16
 from convfast._engine.ends import Ends
-from convfast._engine.factors import Factor, Term, is_uniform, total
+from convfast._engine.factors import Factor, Term, is_integral, is_uniform, magnitude, total
 from convfast._engine.program import Builder, build_program
 from convfast._engine.signals import Signal
 from convfast._engine.sliding import Reducer
+from convfast._engine.steps import type_code
 from convfast._engine.tiling import Tiling
 from convfast._engine.weighing import weigh
 from convfast._engine.window import Window
@@ -32,6 +34,11 @@ class Arithmetic(NamedTuple):
     omit: bool = False
     skip_zeros: bool = False
     truncate: np.dtype | None = None  # the integer type that each pass's result is cast to, as in C
+
+
+def power_above(size: float) -> float:
+    """Dividing by it is exact, and leaves less than 1."""
+    return 2.0 ** min(max(math.frexp(size)[1], -1000), 1000)
 
 
 def is_box(weights: np.ndarray, work: np.dtype) -> bool:
@@ -80,7 +87,7 @@ class _Passes:
                 last = last * weights
                 continue
             if self.builder.dtype.kind == "f":
-                scale = 2.0 ** min(max(math.frexp(np.abs(weights).sum())[1], -1000), 1000)
+                scale = power_above(np.abs(weights).sum())
                 weights, last = weights / scale, last * scale
             result.append(Factor(axes, weights))
         return [*result, Factor(last_axes, last)]
@@ -135,8 +142,29 @@ class _Passes:
         ]
 
 
+def narrowed(arithmetic: Arithmetic, term: Term, source: Ends, destination: Ends) -> Arithmetic:
+    """In 16-bit lanes, twice as many as float32's, if bytes and whole weights keep every sum exact there."""
+    if source.data.dtype.itemsize > 1 or source.mask is not None or arithmetic.omit or arithmetic.truncate is not None:
+        return arithmetic
+    if type_code(destination.data.dtype) not in ("i1", "u1", "i2", "f4", "f8") or arithmetic.fill not in range(256):
+        return arithmetic
+    small = all(weights.dtype.kind == "f" and weights.size < BOX_TAPS * 4 for _, weights in term)
+    if not small or not 0 < magnitude(term) <= 256 or not is_integral(term):
+        return arithmetic
+    # Sums may wrap on the way, but must end within int16.
+    gain, size = total(term), magnitude(term)
+    low = 128 if source.data.dtype.kind == "i" else 0
+    largest = 255 * (size + abs(gain)) / 2 + low * (size - abs(gain)) / 2
+    return arithmetic._replace(work=INT16, fill=int(arithmetic.fill)) if largest < 2**15 else arithmetic
+
+
 def direct_tiling(
-    window: Window, source: Ends, jobs: Sequence[tuple[Sequence[Term], Ends]], arithmetic: Arithmetic, whole: int = -1
+    window: Window,
+    source: Ends,
+    jobs: Sequence[tuple[Sequence[Term], Ends]],
+    arithmetic: Arithmetic,
+    whole: int = -1,
+    join: bool = True,
 ) -> Tiling:
     parts = len(source.data.parts()) + arithmetic.omit
     inner = innermost(window, source)
@@ -144,7 +172,7 @@ def direct_tiling(
     passes = max(len(terms) * min(len(terms[0]) - 1, 2) for terms, _ in jobs)
     blocks = parts * (1 + passes + arithmetic.omit) + (jobs[0][1].data.dtype != arithmetic.work)
     operands = source.operands() + jobs[0][1].operands()
-    return Tiling(window, operands, arithmetic.work.itemsize, blocks, cost, whole)
+    return Tiling(window, operands, arithmetic.work.itemsize, blocks, cost, whole, join)
 
 
 def innermost(window: Window, source: Ends) -> int:

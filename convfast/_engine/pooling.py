@@ -10,7 +10,7 @@ import numpy as np
 
 from convfast._engine import factors
 from convfast._engine.arrays import FLOAT64, as_array, check_numeric, natural_float, number, result_type, summing_types
-from convfast._engine.calls import Plan
+from convfast._engine.calls import Layout, Plan
 from convfast._engine.ends import call_ends
 from convfast._engine.reductions import Reduction, pool_stages
 from convfast._engine.window import (
@@ -158,5 +158,6 @@ def plan_pool(
     shape = result_shape(geometry)
     source, destination, plan = call_ends(x, mask, out, shape, result)
     reduction = Reduction(operation, work, cells, fill, omit)
-    stages = pool_stages(reduction, counted, source, destination) if math.prod(shape) else []
-    return plan._replace(stages=stages, windows=[geometry])
+    temporaries: list[Layout] = []
+    stages = pool_stages(reduction, counted, source, destination, temporaries) if math.prod(shape) else []
+    return plan._replace(stages=stages, temporaries=temporaries, windows=[geometry])

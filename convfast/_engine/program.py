@@ -19,6 +19,7 @@ from convfast._engine.tiling import Tiling, round_up
 from convfast._native import tiles
 
 MAX_SCRATCH_BYTES = 4 << 30
+_IN_PLACE_CYCLES = 32  # for a vector of outputs; beside more work than this, staging is cheap and aligns the rows
 _IN_PLACE_ROW_BYTES = 1024  # on shorter rows, staging costs less than splitting off the margins
 
 
@@ -104,6 +105,11 @@ class Builder:
         self.drafts.append(_Draft(kind, action, reads, target, row_axis, owners, movable=movable))
         return target
 
+    def retyped(self, view: View, dtype: np.dtype) -> View:
+        """Carry on in another working type."""
+        self.dtype = dtype
+        return self.copy(view)
+
     def copy(self, view: View, dtype: np.dtype | None = None) -> View:
         target = self._block(view.spans, dtype or self.dtype)
         self.drafts.append(_Draft("apply", copying(view.dtype, target.dtype), [view], target))
@@ -182,6 +188,8 @@ def _margins(builder: Builder, source: Operand) -> tuple[int, int, int] | None:
     """The outputs at the ends of a row that must be staged (see `tiles.Program`), or None to stage them all."""
     tiling = builder.tiling
     axis, view = tiling.axes[tiling.lane_axis], builder._view(source, ())
+    if tiling.whole >= 0 or tiling.cycles > _IN_PLACE_CYCLES:
+        return None
     if not builder.has_rows(view) or any(each.spacing > 1 or each.segments > 1 for each in tiling.lattices):
         return None
     unit = -(-tiling.lanes // tiling.channels)

@@ -15,13 +15,12 @@ from convfast._engine import targets
 from convfast._engine.arrays import Operand
 from convfast._engine.window import Axis, Window
 
-CYCLE_NANOSECONDS = 0.28
-_L1_BYTES = 40 << 10
+CYCLE_NANOSECONDS = 0.25
 _L2_BYTES = 512 << 10
-_TILE_BYTES = 10 << 20  # for each thread, unless a single window needs more
+_TILE_BYTES = 10 << 20  # for each thread, unless a few windows need more
 _TILE_NANOSECONDS = 10e6  # so that an interrupt never waits long
-_ROW_OVERHEAD_BYTES = 256  # starting a row costs about as much as moving this many
-_TILE_OVERHEAD_BYTES = 4096
+_ROW_OVERHEAD_BYTES = 512  # starting a row costs about as much as moving this many
+_TILE_OVERHEAD_BYTES = 8192
 _SHORTEST_ROW = 4
 
 
@@ -62,15 +61,23 @@ class Tiling:
     """
 
     def __init__(
-        self, window: Window, operands: Sequence[Operand], itemsize: int, blocks: int, cycles: float, whole: int = -1
+        self,
+        window: Window,
+        operands: Sequence[Operand],
+        itemsize: int,
+        blocks: int,
+        cycles: float,
+        whole: int = -1,
+        join: bool = True,
     ) -> None:
         """`operands[0]` sets the order. A tile needs `blocks` copies of its input, and `cycles` per output vector.
 
         Tiles span all of axis `whole`, which lets a pass along it overwrite its own input.
+        Unless `join` is off, neighbouring batch axes become one.
         """
-        self.itemsize, self.blocks = itemsize, blocks
+        self.itemsize, self.blocks, self.cycles, self.whole = itemsize, blocks, cycles, whole
         self.lanes: int = targets.compiled().BYTES // itemsize
-        self.order, self.axes = self._arranged(window, operands)
+        self.order, self.axes = self._ordered(window, operands, join)
         last = self.axes[-1]
         interleaved = len(self.axes) > 1 and self._interleaves(self.axes[-2], last)
         self.lane_axis = len(self.axes) - 1 - interleaved
@@ -79,19 +86,21 @@ class Tiling:
         row = self.axes[self.lane_axis].outputs * self.channels
         self._output_nanoseconds = cycles * CYCLE_NANOSECONDS * round_up(row, self.lanes) / row / self.lanes
         self._serial_nanoseconds = outputs * self._output_nanoseconds
+        window_bytes = math.prod(_lattice(axis, 1).extent(1) for axis in self.axes) * self.channels * itemsize
+        self._most_bytes = max(_TILE_BYTES, 4 * window_bytes * blocks)
         self.tile = self._best_tile(self.order.index(whole) if whole in self.order else -1)
         self.lattices = [_lattice(axis, tile) for axis, tile in zip(self.axes, self.tile)]
         self.extents = [lattice.extent(tile) for lattice, tile in zip(self.lattices, self.tile)]
         self.overlap = math.prod(self.extents) / math.prod(
             tile * lattice.stride for tile, lattice in zip(self.tile, self.lattices)
         )
-        self.nanoseconds = self._serial_nanoseconds * math.sqrt(self.overlap)
+        self.nanoseconds = self._serial_nanoseconds + outputs * (self.overlap - 1) * 3 * CYCLE_NANOSECONDS / self.lanes
 
     def _interleaves(self, outer: Axis, last: Axis) -> bool:
         return last.is_batch and last.size < self.lanes * (1 if outer.stride > 1 else 4)
 
-    def _arranged(self, window: Window, operands: Sequence[Operand]) -> tuple[list[int], list[Axis]]:
-        """Outermost in memory first, with neighbouring batch axes joined. Returns array axes and their geometry."""
+    def _ordered(self, window: Window, operands: Sequence[Operand], join: bool) -> tuple[list[int], list[Axis]]:
+        """Outermost in memory first. Returns the array's axes, and their geometry."""
         strides = operands[0].strides
         kept = [index for index, axis in enumerate(window) if not (axis.is_batch and axis.size == 1)] or [0]
         kept.sort(key=lambda index: -abs(strides[index]) if strides[index] and window[index].size > 1 else -math.inf)
@@ -99,7 +108,7 @@ class Tiling:
         for index in kept[1:]:
             axis, outer = window[index], order[-1]
             adjacent = all(each.strides[outer] == each.strides[index] * axis.size for each in operands)
-            if adjacent and axis.is_batch and axes[-1].is_batch:
+            if join and adjacent and axis.is_batch and axes[-1].is_batch:
                 order[-1], axes[-1] = index, Axis.batch(axes[-1].size * axis.size)
             else:
                 order.append(index)
@@ -120,11 +129,11 @@ class Tiling:
         row_bytes = round_up(extents[self.lane_axis] * self.channels * self.itemsize, 64)
         outputs, footprint = math.prod(tile), rows * row_bytes * self.blocks
         cost = (rows * (row_bytes + _ROW_OVERHEAD_BYTES) + _TILE_OVERHEAD_BYTES) / outputs
-        cost *= 1 if footprint <= _L1_BYTES else 1.1 if footprint <= _L2_BYTES else 1.6
+        cost *= 1 if footprint <= _L2_BYTES else 1.5
         nanoseconds = outputs * self._output_nanoseconds
         if self._serial_nanoseconds > 30_000:  # threads idle while the last tile finishes
             cost *= 1 + 2 * nanoseconds / self._serial_nanoseconds
-        return cost, footprint > _TILE_BYTES or nanoseconds > _TILE_NANOSECONDS
+        return cost, footprint > self._most_bytes or nanoseconds > _TILE_NANOSECONDS
 
     def _best_tile(self, whole: int) -> list[int]:
         """Start from one register tile, keep doubling the side that gains most, and take the best seen."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -61,6 +62,31 @@ class Axis(NamedTuple):
     def drops_cells(self) -> bool:
         """Whether some window has cells that do not count."""
         return self.overrun > self.after or (self.border == "ignore" and bool(self.before or self.overrun))
+
+    @property
+    def period(self) -> int:
+        """After how many elements the border repeats the data, or 0 if it does not."""
+        return {"wrap": self.size, "symmetric": 2 * self.size, "reflect": max(2 * self.size - 2, 1)}.get(self.border, 0)
+
+    def distinct_taps(self) -> tuple[int, Axis]:
+        """A first tap and a shorter axis from there, such that every other tap reads what one of those does.
+
+        It is this axis itself unless the window is well longer than the data.
+        """
+        size, dilation, before = self.size, self.dilation, self.before
+        if self.span <= size or self.overrun > self.after:
+            return 0, self
+        if self.period:
+            first, taps = 0, min(self.period // math.gcd(self.period, dilation), self.taps)
+            before %= self.period
+        else:
+            first = min(max((before - 1 - (self.outputs - 1) * self.stride) // dilation, 0), self.taps - 1)
+            taps = min(max(-(-(size + before) // dilation), first), self.taps - 1) - first + 1
+            before -= first * dilation
+        if 4 * taps > 3 * self.taps:
+            return 0, self
+        shorter = self._replace(taps=taps, before=before, dilation=dilation if taps > 1 else 1)
+        return first, shorter._replace(after=shorter.overrun)
 
 
 Window: TypeAlias = tuple[Axis, ...]  # one for each axis of the array

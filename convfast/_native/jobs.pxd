@@ -14,10 +14,11 @@ cdef class Job:
     cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil
     cdef void release(self) noexcept
 
+    cdef readonly bint cancelled
     cdef Py_ssize_t batch, stripes
     cdef atomic[Py_ssize_t] claimed[MAX_STRIPES]
     cdef atomic[int] joined, working, closed, woken, flags
     cdef PyThread_type_lock idle
 
     cdef bint work(self, Py_ssize_t stripe, char* scratch, double seconds) noexcept nogil
-    cdef void wait(self) noexcept nogil
+    cdef bint wait(self, double seconds) noexcept nogil

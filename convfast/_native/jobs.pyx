@@ -109,12 +109,16 @@ cdef class Job:
                 return True
         return False
 
-    cdef void wait(self) noexcept nogil:
-        cdef double sleep_at = now() + SPIN_SECONDS
+    cdef bint wait(self, double seconds) noexcept nogil:
+        """Let no more tiles be claimed. Returns whether claimed ones are still running after `seconds`."""
+        cdef double start = now()
         self.closed.store(1)
         while self.working.load():
-            if now() > sleep_at:
+            if now() > start + seconds:
+                return True
+            if now() > start + SPIN_SECONDS:
                 PyThread_acquire_lock_timed(self.idle, 1000, 0)
+        return False
 
     def lead(self, int helpers=0, post=None):
         """Run the job on this thread, after offering it `helpers` times through `post`."""
@@ -136,13 +140,14 @@ cdef class Job:
                         posted.fetch_add(1)
                     unfinished = self.work(0, scratch.start, SIGNAL_SECONDS)
                     if helpers and not unfinished:
-                        self.wait()
+                        unfinished = self.wait(SIGNAL_SECONDS)
                 if unfinished:
                     PyErr_CheckSignals()
         finally:
             if helpers and unfinished:
+                self.cancelled = True
                 with nogil:
-                    self.wait()
+                    self.wait(1e9)
             self.release()
             return_scratch(scratch)
         return self.flags.load()
@@ -172,7 +177,10 @@ cdef class Job:
 
 
 cdef class PythonJob(Job):
-    """Tiles that are calls of `function(tile)`. The first exception stops the job, and `lead` raises it."""
+    """Tiles that are calls of `function(job, tile)`. The first exception stops the job, and `lead` raises it.
+
+    A long tile should return early once `job.cancelled` is set.
+    """
 
     cdef object function, error
 
@@ -182,10 +190,11 @@ cdef class PythonJob(Job):
     cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil:
         with gil:
             try:
-                return self.function(tile) or 0
+                return self.function(self, tile)
             except BaseException as error:
                 if self.error is None:
                     self.error = error
+                self.cancelled = True
                 self.closed.store(1)
                 return 0
 

@@ -53,7 +53,6 @@ template <class T, int N = LANES<T>> struct Vec { T v[N]; };
 template <class T> HOT Vec<T> splat(T s) EACH(s)
 template <class T, int N = LANES<T>> HOT Vec<T, N> load(const T* p) { Vec<T, N> r; memcpy(&r, p, sizeof r); return r; }
 template <class T, int N> HOT void store(T* p, Vec<T, N> a) { memcpy(p, &a, sizeof a); }
-template <class T> HOT Vec<T> evens(Vec<T> a, Vec<T> b) EACH(2 * i < LANES<T> ? a.v[2 * i] : b.v[2 * i - LANES<T>])
 template <class D, class S, int N> HOT Vec<D, N> cast(Vec<S, N> a) {
     Vec<D, N> r;
     for (int i = 0; i < N; i++) r.v[i] = (D)a.v[i];
@@ -72,14 +71,6 @@ template <class T> HOT Vec<T> splat(T s) EACH(s - typename Vec<T>::raw{})
 // Through a pointer type, since memcpy makes GCC bounce the vector off the stack.
 template <class T, int N = LANES<T>> HOT Vec<T, N> load(const T* p) EACH((*(const typename Vec<T, N>::unaligned*)p))
 template <class T, int N> HOT void store(T* p, Vec<T, N> a) { *(typename Vec<T, N>::unaligned*)p = a.v; }
-template <class T, int... I> HOT Vec<T> evens(Vec<T> a, Vec<T> b) {
-    if constexpr (sizeof...(I) < LANES<T>) return evens<T, I..., 2 * sizeof...(I)>(a, b);
-#ifdef __clang__
-    else return {__builtin_shufflevector(a.v, b.v, I...)};
-#else
-    else return {__builtin_shuffle(a.v, b.v, decltype(a.v < b.v){I...})};
-#endif
-}
 // Lane-wise C conversion. GCC goes lane by lane unless a step at most doubles or halves the size.
 template <class D, class S, int N> HOT Vec<D, N> cast(Vec<S, N> a) {
     [[maybe_unused]] constexpr bool small_integer = std::is_integral_v<S> && sizeof(S) < 4;
@@ -170,15 +161,9 @@ template <class T> struct Regs {
     HOT Vec<T>& operator[](int i) { return r[i]; }
 };
 
-// Half of one step of a transpose: interleave within each 16 bytes, or else take every other 16 bytes.
-template <class T, bool WITHIN, int HALF> constexpr int woven_lane(int i) {
-    constexpr int part = 16 / sizeof(T);
-    return WITHIN ? i / part * part + i % part / 2 + HALF * part / 2 + i % 2 * LANES<T>
-                  : (i / part * 2 + HALF) * part + i % part;
-}
-template <class T, bool WITHIN, int HALF, int... I> HOT Vec<T> weave(Vec<T> a, Vec<T> b) {
-    if constexpr (sizeof...(I) < LANES<T>)
-        return weave<T, WITHIN, HALF, I..., woven_lane<T, WITHIN, HALF>(sizeof...(I))>(a, b);
+// Lane i of the result is lane PICK(i) of a and b side by side.
+template <int (*PICK)(int), int... I, class T> HOT Vec<T> shuffle(Vec<T> a, Vec<T> b) {
+    if constexpr (sizeof...(I) < LANES<T>) return shuffle<PICK, I..., PICK(sizeof...(I))>(a, b);
 #if defined(PLAIN_VECTORS)
     else return {{(I < LANES<T> ? a : b).v[I % LANES<T>]...}};
 #elif defined(__clang__)
@@ -186,6 +171,19 @@ template <class T, bool WITHIN, int HALF, int... I> HOT Vec<T> weave(Vec<T> a, V
 #else
     else return {__builtin_shuffle(a.v, b.v, decltype(a.v < b.v){I...})};
 #endif
+}
+constexpr int even_lane(int i) { return 2 * i; }
+constexpr int partner_lane(int i) { return i ^ 1; }
+template <class T> HOT Vec<T> evens(Vec<T> a, Vec<T> b) { return shuffle<even_lane>(a, b); }
+template <class T> HOT Vec<T> swap_pairs(Vec<T> a) { return shuffle<partner_lane>(a, a); }
+// Half of one step of a transpose: interleave within each 16 bytes, or else take every other 16 bytes.
+template <class T, bool WITHIN, int HALF> constexpr int woven_lane(int i) {
+    constexpr int part = 16 / sizeof(T);
+    return WITHIN ? i / part * part + i % part / 2 + HALF * part / 2 + i % 2 * LANES<T>
+                  : (i / part * 2 + HALF) * part + i % part;
+}
+template <class T, bool WITHIN, int HALF> HOT Vec<T> weave(Vec<T> a, Vec<T> b) {
+    return shuffle<woven_lane<T, WITHIN, HALF>>(a, b);
 }
 // Of the square that the first LANES registers make.
 template <class T, int STEP = 1> HOT void transpose(Regs<T>* rows) {

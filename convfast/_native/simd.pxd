@@ -29,6 +29,7 @@ cdef extern from "simd.h" nogil:
     Vec[T] if_equal[T](Vec[T], Vec[T], Vec[T], Vec[T])
     Vec[T] if_less[T](Vec[T], Vec[T], Vec[T], Vec[T])
     Vec[T] evens[T](Vec[T], Vec[T])
+    Vec[T] swap_pairs[T](Vec[T])
     Vec[T] held[T](Vec[T])
     void transpose[T](Regs[T]*)
     T lane[T](Vec[T], int)

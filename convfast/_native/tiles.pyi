@@ -31,4 +31,5 @@ class Program:
         arrays: tuple[np.ndarray | None, ...],
         first: Sequence[int] | None = None,
         count: Sequence[int] | None = None,
+        shift: int = 0,
     ) -> Job: ...

@@ -15,7 +15,7 @@ cnp.import_array()
 
 cdef enum:
     MAX_AXES = 64  # NumPy's own limit
-    MAX_ARRAYS = 6
+    MAX_ARRAYS = 8
     # In place of an array's index:
     SCRATCH = -1
     ABSOLUTE = -2  # the offset is the address of a constant

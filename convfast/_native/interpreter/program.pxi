@@ -212,17 +212,21 @@ cdef class Program:
         free(self.steps)
         free(self.spans)
 
-    def job(self, tuple arrays, first=None, count=None):
+    def job(self, tuple arrays, first=None, count=None, Py_ssize_t shift=0):
         """The job that fills the result: all of it, or `count` outputs from `first` on each axis.
 
-        `arrays` must have the layouts that the program was made for.
+        `arrays` must have the layouts that the program was made for. The last is taken to start `shift` bytes
+        earlier than it does, so that it can hold just the part that is used.
         """
         cdef ProgramJob job = ProgramJob.__new__(ProgramJob)
         cdef int i
         job.program, job.owners, job.scratch_bytes = self, arrays, self.scratch_bytes
         job.tiles, job.nanoseconds = 1, self.nanoseconds
-        for i in range(min(len(arrays), MAX_ARRAYS)):
+        if len(arrays) > MAX_ARRAYS:
+            raise ValueError(f"a program takes at most {MAX_ARRAYS} arrays")
+        for i in range(len(arrays)):
             job.arrays[i] = <char*>data_or_null(arrays[i])
+        job.arrays[len(arrays) - 1] -= shift
         for i in range(self.ndim):
             job.first[i] = 0 if first is None else first[i]
             job.count[i] = self.axes[i].outputs if count is None else count[i]

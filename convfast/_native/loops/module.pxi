@@ -1,9 +1,11 @@
 # The arithmetic of filters and pools, compiled once per vector target.
 #
-# The module exports only LOOPS, a table of addresses by name and type, which the planner writes into
+# The module exports LOOPS, a table of addresses by name and type, which the planner writes into
 # programs for `tiles.pyx` to run. Parameters in capitals are constants at every call, and `inline` is
 # forced, so each call becomes code for that one size or operation.
 
+from libc.float cimport DBL_MAX, FLT_MAX
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
@@ -55,6 +57,7 @@ include "weigh.pxi"
 include "dot.pxi"
 include "reduce.pxi"
 include "pointwise.pxi"
+include "spectra.pxi"
 include "peak.pxi"
 
 

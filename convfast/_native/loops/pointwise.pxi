@@ -1,8 +1,5 @@
 # Element-by-element steps around the sums: missing data, and the division of a mean.
 
-from libc.float cimport DBL_MAX, FLT_MAX
-from libc.math cimport NAN
-
 cdef enum:
     PRESENT  # 1, or 0 for a NaN
     ABSENT  # the opposite
