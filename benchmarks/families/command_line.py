@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import os
 import subprocess
 import sys
@@ -51,6 +52,7 @@ class Written:
 def command_case(job: str, shape: tuple[int, int], suffix: str, files: int) -> Case:
     from skimage import data
 
+    compileall.compile_dir(Path(cf.__file__).parent, quiet=1)  # as pip does for an installed package
     scratch, threads = tempfile.TemporaryDirectory(), cf.runtime()["workers"]
     photograph = np.pad(data.astronaut(), [(0, shape[0]), (0, shape[1]), (0, 0)], "symmetric")[: shape[0], : shape[1]]
     sources = [os.path.join(scratch.name, f"{index}.{suffix}") for index in range(files)]

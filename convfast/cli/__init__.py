@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,8 @@ from convfast.cli.messages import MISTAKES, describe, tell
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. The status is 0, 1 if anything failed, or 130 after Ctrl-C; bad usage exits with 2."""
+    if argv is None:  # the process is ours: spare the collector, at exit too, from walking all that was imported
+        gc.freeze()
     options = make_parser().parse_args(argv)
     try:
         status = options.run(options)

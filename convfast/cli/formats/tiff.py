@@ -14,6 +14,7 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
+import convfast as cf
 from convfast.cli.formats import Unsupported
 from convfast.cli.pages import COLOUR_CHANNELS, MAX_PIXELS, Page, Stack, cast, upright
 
@@ -42,6 +43,11 @@ def _note_error(record: logging.LogRecord) -> bool:
 logging.getLogger("tifffile").addFilter(_note_error)
 
 
+def _threads() -> int:
+    """For decompressing; tifffile would take half of the cores."""
+    return cf.runtime()["workers"]
+
+
 def read(path: Path) -> list[Page]:
     _reading.errors = []
     with tifffile.TiffFile(path) as file:
@@ -51,7 +57,7 @@ def read(path: Path) -> list[Page]:
         if planes and _has_stacks(file, planes):
             pages = [_stack_page(file, series) for series in file.series]
         else:
-            pages = [_page(plane, plane.asarray(), (), Stack()) for plane in planes]
+            pages = [_page(plane, plane.asarray(maxworkers=_threads()), (), Stack()) for plane in planes]
         # A stack's description goes stale when a page is saved alone. But spare room means that pages were lost.
         has_spare_room = len(planes) == 1 and file.filehandle.size > 2 * sum(planes[0].databytecounts) + 2**16
     harmless = "TiffTag|missing.*ByteCounts" + ("" if has_spare_room else "|series")
@@ -74,7 +80,7 @@ def _stack_page(file: tifffile.TiffFile, series: Any) -> Page:
     depth = next((i for i in range(series.ndim) if math.prod(series.shape[:i]) == count), None)
     shape, axes = ((count,), "Q") if depth is None else (series.shape[:depth], series.axes[:depth])
     metadata = {key: value for key, value in (file.imagej_metadata or {}).items() if key in _IMAGEJ_KEYS}
-    return _page(series.keyframe, series.asarray(), shape, Stack(axes, series.kind, metadata))
+    return _page(series.keyframe, series.asarray(maxworkers=_threads()), shape, Stack(axes, series.kind, metadata))
 
 
 def _page(tags: Any, data: np.ndarray, stack_shape: tuple[int, ...], stack: Stack) -> Page:
