@@ -30,6 +30,7 @@ class Page(NamedTuple):
     resolution: tuple[float, float] | None = None  # pixels per unit, down and across
     unit: int = 2  # as in TIFF: 1 is unnamed, 2 the inch and 3 the centimetre
     stack: Stack = Stack()
+    planar: bool = False  # a TIFF stores one channel after another
     png_chunks: tuple[tuple[bytes, bytes], ...] = ()  # those that describe colours
     channel_axis: bool = False  # an array's last axis is kept even if it has length 1
 

@@ -106,6 +106,7 @@ def test_png_gamma_is_kept(run, photo):
         ((3, 9, 7), "uint16", {"photometric": "minisblack"}),
         ((5, 9, 3), "uint8", {"photometric": "minisblack", "metadata": None}),
         ((2, 9, 7, 3), "uint16", {"photometric": "rgb"}),
+        ((2, 3, 9, 7), "uint16", {"photometric": "rgb", "planarconfig": "separate"}),
         ((9, 7, 6), "uint16", {"photometric": "minisblack", "planarconfig": "contig"}),
         ((2, 5, 3, 9, 7), "uint16", {"imagej": True, "metadata": {"axes": "TZCYX", "spacing": 3.0}}),
         ((5, 9, 7), "float32", {"imagej": True, "truncate": True, "metadata": {"axes": "TYX"}}),

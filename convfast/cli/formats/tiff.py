@@ -102,7 +102,7 @@ def _page(tags: Any, data: np.ndarray, stack_shape: tuple[int, ...], stack: Stac
     if pixels.shape[-1] < COLOUR_CHANNELS[colour]:
         raise Unsupported(f"it has {pixels.shape[-1]} channels, which is too few for {colour.upper()}")
     resolution = tags.resolution[::-1] if "XResolution" in tags.tags and min(tags.resolution) > 0 else None
-    page = Page(pixels, colour, None, tags.iccprofile, resolution, int(tags.resolutionunit), stack)
+    page = Page(pixels, colour, None, tags.iccprofile, resolution, int(tags.resolutionunit), stack, planar=separate > 1)
     for channel, meaning in enumerate(tags.extrasamples, pixels.shape[-1] - len(tags.extrasamples)):
         if meaning != EXTRASAMPLE.UNSPECIFIED and page.alpha is None:
             page = page._replace(alpha=channel)
@@ -137,7 +137,7 @@ def _levels(pixels: np.ndarray, tags: Any, photometric: int) -> np.ndarray:
 
 def write(file: BinaryIO, pages: Sequence[Page]) -> None:
     first = pages[0]
-    imagej_types = "B" if first.colour == "rgb" else "BHhf"
+    imagej_types = "" if first.planar else "B" if first.colour == "rgb" else "BHhf"
     imagej = first.stack.kind == "imagej" and len(pages) == 1 and first.pixels.dtype.char in imagej_types
     ome = first.stack.kind == "ome"
     is_big = sum(page.pixels.nbytes for page in pages) > _CLASSIC_BYTES and not imagej
@@ -145,12 +145,18 @@ def write(file: BinaryIO, pages: Sequence[Page]) -> None:
     with tifffile.TiffWriter(file, bigtiff=is_big, imagej=imagej, ome=ome) as writer:
         for page in pages:
             channels = page.pixels.shape[-1]
-            axes = page.stack.axes.ljust(page.pixels.ndim - 3, "Q") + "YX" + "S" * (channels > 1)
+            if channels == 1:
+                data, axes, layout = page.pixels[..., 0], "YX", None
+            elif page.planar:
+                data, axes, layout = np.moveaxis(page.pixels, -1, -3), "SYX", "separate"
+            else:
+                data, axes, layout = page.pixels, "YXS", "contig"
+            axes = page.stack.axes.ljust(page.pixels.ndim - 3, "Q") + axes
             extras = range(COLOUR_CHANNELS[page.colour], channels)
             writer.write(
-                page.pixels if channels > 1 else page.pixels[..., 0],
+                data,
                 photometric=_PHOTOMETRICS[page.colour],
-                planarconfig="contig" if channels > 1 else None,
+                planarconfig=layout,
                 extrasamples=["unassalpha" if channel == page.alpha else "unspecified" for channel in extras] or None,
                 iccprofile=page.profile,
                 resolution=page.resolution and page.resolution[::-1],
