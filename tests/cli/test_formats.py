@@ -69,7 +69,7 @@ def test_cmyk_stays_cmyk(run, suffix):
 def test_orientation_is_applied(run, photo, suffix, orientation):
     exif = Image.Exif()
     exif[274] = orientation
-    Image.fromarray(photo).save(f"a.{suffix}", exif=exif)
+    Image.fromarray(photo).save(f"a.{suffix}", exif=exif, compression="tiff_lzw")
     copy(run, f"a.{suffix}", "b.png")
     with Image.open(f"a.{suffix}") as image:
         assert_same(pixels_of("b.png"), np.asarray(ImageOps.exif_transpose(image)))
@@ -107,6 +107,9 @@ def test_png_gamma_is_kept(run, photo):
         ((5, 9, 3), "uint8", {"photometric": "minisblack", "metadata": None}),
         ((2, 9, 7, 3), "uint16", {"photometric": "rgb"}),
         ((2, 3, 9, 7), "uint16", {"photometric": "rgb", "planarconfig": "separate"}),
+        ((9, 7, 3), "uint16", {"compression": "lzw", "predictor": True, "byteorder": ">", "metadata": None}),
+        ((9, 7, 4), "uint8", {"compression": "lzw", "rowsperstrip": 2, "extrasamples": [0], "metadata": None}),
+        ((9, 7), "int16", {"compression": "lzw", "metadata": None}),
         ((9, 7, 6), "uint16", {"photometric": "minisblack", "planarconfig": "contig"}),
         ((2, 5, 3, 9, 7), "uint16", {"imagej": True, "metadata": {"axes": "TZCYX", "spacing": 3.0}}),
         ((5, 9, 7), "float32", {"imagej": True, "truncate": True, "metadata": {"axes": "TYX"}}),
@@ -163,6 +166,12 @@ def test_a_stale_stack_description_is_harmless(run, photo):
 def test_a_stack_that_is_cut_short_is_refused(run, options):
     tifffile.imwrite("a.tif", np.ones((8, 200, 200), np.uint8), **options)
     os.truncate("a.tif", 200_000)
+    assert "a.tif: cannot read" in copy(run, "a.tif", "b.tif", status=1)
+
+
+def test_a_compressed_tiff_that_is_cut_short_is_refused(run, photo):
+    tifffile.imwrite("a.tif", photo, compression="lzw", rowsperstrip=1, metadata=None)
+    os.truncate("a.tif", os.path.getsize("a.tif") - 100)
     assert "a.tif: cannot read" in copy(run, "a.tif", "b.tif", status=1)
 
 

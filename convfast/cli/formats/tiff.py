@@ -14,7 +14,6 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-import convfast as cf
 from convfast.cli.formats import Unsupported
 from convfast.cli.pages import COLOUR_CHANNELS, MAX_PIXELS, Page, Stack, cast, upright
 
@@ -43,11 +42,6 @@ def _note_error(record: logging.LogRecord) -> bool:
 logging.getLogger("tifffile").addFilter(_note_error)
 
 
-def _threads() -> int:
-    """For decompressing; tifffile would take half of the cores."""
-    return cf.runtime()["workers"]
-
-
 def read(path: Path) -> list[Page]:
     _reading.errors = []
     with tifffile.TiffFile(path) as file:
@@ -56,8 +50,12 @@ def read(path: Path) -> list[Page]:
             raise Unsupported(f"a page has more than {MAX_PIXELS:,} pixels")
         if planes and _has_stacks(file, planes):
             pages = [_stack_page(file, series) for series in file.series]
+        elif len(planes) == 1 and _is_plain_lzw(planes[0]):
+            import imagecodecs
+
+            pages = [_page(planes[0], imagecodecs.tiff_decode(path.read_bytes()), (), Stack())]
         else:
-            pages = [_page(plane, plane.asarray(maxworkers=_threads()), (), Stack()) for plane in planes]
+            pages = [_page(plane, plane.asarray(), (), Stack()) for plane in planes]
         # A stack's description goes stale when a page is saved alone. But spare room means that pages were lost.
         has_spare_room = len(planes) == 1 and file.filehandle.size > 2 * sum(planes[0].databytecounts) + 2**16
     harmless = "TiffTag|missing.*ByteCounts" + ("" if has_spare_room else "|series")
@@ -65,6 +63,13 @@ def read(path: Path) -> list[Page]:
     if damage or not pages:
         raise ValueError(f"it is damaged or cut short: {damage[0] if damage else 'there are no pages'}")
     return pages
+
+
+def _is_plain_lzw(tags: Any) -> bool:
+    """The usual file of an image editor, with a strip for every row or few. libtiff takes half the time over those."""
+    is_plain = tags.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB) and tags.bitspersample in (8, 16)
+    is_flat = tags.shaped[:2] == (1, 1) and not tags.is_tiled
+    return is_plain and is_flat and tags.compression == COMPRESSION.LZW and all(tags.databytecounts)
 
 
 def _has_stacks(file: tifffile.TiffFile, planes: list[Any]) -> bool:
@@ -80,7 +85,7 @@ def _stack_page(file: tifffile.TiffFile, series: Any) -> Page:
     depth = next((i for i in range(series.ndim) if math.prod(series.shape[:i]) == count), None)
     shape, axes = ((count,), "Q") if depth is None else (series.shape[:depth], series.axes[:depth])
     metadata = {key: value for key, value in (file.imagej_metadata or {}).items() if key in _IMAGEJ_KEYS}
-    return _page(series.keyframe, series.asarray(maxworkers=_threads()), shape, Stack(axes, series.kind, metadata))
+    return _page(series.keyframe, series.asarray(), shape, Stack(axes, series.kind, metadata))
 
 
 def _page(tags: Any, data: np.ndarray, stack_shape: tuple[int, ...], stack: Stack) -> Page:
