@@ -1,0 +1,82 @@
+"""The libraries that the drop-ins stand in for, and what is passed on to them."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import os
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class LeftToHost(Exception):
+    """Raised before any work, for data that only the host can handle. The message says what the data is."""
+
+
+def installed(name: str) -> ModuleType | None:
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        return None
+
+
+class Host:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.drop_ins: dict[str, Callable[..., Any]] = {}
+        self.originals: dict[str, Callable[..., Any]] = {}  # of the functions that `patch` has displaced
+
+    def attribute(self, name: str) -> Any:
+        """The host's own value for a name. It serves as a drop-in module's `__getattr__`."""
+        if name in self.originals:
+            return self.originals[name]
+        # Tools probe modules for names such as __path__, which must neither load the host nor find its value.
+        if name.startswith("__") and name != "__version__":
+            raise AttributeError(name)
+        module = installed(self.name)
+        if module is None:
+            raise AttributeError(f"convfast does not replace {self.name}.{name}, and {self.name} is not installed")
+        return getattr(module, name)
+
+    def drop_in(self, function: Function) -> Function:
+        """Registers a function under its name, and hands its call to the host if it raises `LeftToHost`."""
+        name = function.__name__
+
+        @functools.wraps(function)
+        def replacement(*args: Any, **kwargs: Any) -> Any:
+            try:
+                return function(*args, **kwargs)
+            except LeftToHost as data:
+                if installed(self.name) is None:
+                    raise TypeError(
+                        f"{name} leaves {data} to {self.name}, which is not installed; "
+                        "install it, or convert the data to a NumPy array of float64 or complex128"
+                    ) from None
+            return self.attribute(name)(*args, **kwargs)
+
+        self.drop_ins[name] = replacement
+        return cast(Function, replacement)
+
+
+def host_class(module: str, fallback: type[Exception]) -> Any:
+    """The host's exception or warning of the same name as `fallback`, so that existing handlers still catch it."""
+    return getattr(installed(module), fallback.__name__, fallback)
+
+
+def as_data(value: Any) -> np.ndarray:
+    array = np.asarray(value)
+    if array.dtype.char in "OgG" and (array.dtype.char == "O" or np.finfo(array.dtype).nmant > 52):
+        raise LeftToHost(f"data of type {array.dtype}")
+    return array
+
+
+def as_scipy_data(value: Any) -> np.ndarray:
+    """In its array API mode, SciPy answers another library's array with one of the same kind."""
+    if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__") and os.environ.get("SCIPY_ARRAY_API"):
+        raise LeftToHost(f"a {type(value).__name__}")
+    return as_data(value)

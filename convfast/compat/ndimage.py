@@ -1,0 +1,236 @@
+"""Stands in for the linear, minimum and maximum filters of `scipy.ndimage`. Other names are SciPy's own.
+
+The border modes have SciPy's meanings: its "reflect" is convfast's "symmetric", and its "mirror" is "reflect".
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from convfast.compat import _ndimage_arguments as translate
+from convfast.compat._hosts import Host, as_scipy_data
+from convfast.compat._ndimage_arguments import destination
+from convfast.compat._steps import run
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike
+
+    Output: TypeAlias = np.ndarray | DTypeLike | None
+    Modes: TypeAlias = str | Sequence[str]
+    Integers: TypeAlias = int | Sequence[int]
+    Sigmas: TypeAlias = float | Sequence[float]
+
+__all__ = [
+    "convolve",
+    "convolve1d",
+    "correlate",
+    "correlate1d",
+    "gaussian_filter",
+    "gaussian_filter1d",
+    "gaussian_gradient_magnitude",
+    "gaussian_laplace",
+    "laplace",
+    "maximum_filter",
+    "maximum_filter1d",
+    "minimum_filter",
+    "minimum_filter1d",
+    "prewitt",
+    "sobel",
+    "uniform_filter",
+    "uniform_filter1d",
+]
+
+_host = Host("scipy.ndimage")
+__getattr__ = _host.attribute
+
+
+def _warn_of_unused_size(size: Any, footprint: Any) -> None:
+    if size is not None and footprint is not None:
+        warnings.warn("ignoring size because footprint is set", UserWarning, stacklevel=4)
+
+
+@_host.drop_in
+def correlate(
+    input: ArrayLike, weights: ArrayLike, output: Output = None, mode: str = "reflect",
+    cval: complex = 0.0, origin: Integers = 0, *, axes: Integers | None = None,
+) -> np.ndarray:  # fmt: skip
+    """Correlates with the conjugate of the weights. A zero weight is no part of the window.
+
+    >>> correlate([1, 2, 4], [1, 10])
+    array([11, 21, 42])
+    """
+    x, taps = as_scipy_data(input), np.asarray(weights)
+    out = destination(x, output, "c" in (x.dtype.kind, taps.dtype.kind))
+    return run(translate.correlation, x, out, taps, False, mode, cval, origin, axes)
+
+
+@_host.drop_in
+def convolve(
+    input: ArrayLike, weights: ArrayLike, output: Output = None, mode: str = "reflect",
+    cval: complex = 0.0, origin: Integers = 0, *, axes: Integers | None = None,
+) -> np.ndarray:  # fmt: skip
+    """Convolves with the weights. A zero weight is no part of the window."""
+    x, taps = as_scipy_data(input), np.asarray(weights)
+    out = destination(x, output, "c" in (x.dtype.kind, taps.dtype.kind))
+    return run(translate.correlation, x, out, taps, True, mode, cval, origin, axes)
+
+
+@_host.drop_in
+def correlate1d(
+    input: ArrayLike, weights: ArrayLike, axis: int = -1, output: Output = None, mode: str = "reflect",
+    cval: complex = 0.0, origin: int = 0,
+) -> np.ndarray:  # fmt: skip
+    """Correlates along one axis with the conjugate of the weights."""
+    x, taps = as_scipy_data(input), np.asarray(weights)
+    out = destination(x, output, "c" in (x.dtype.kind, taps.dtype.kind))
+    return run(translate.correlation_1d, x, out, taps, False, axis, mode, cval, origin)
+
+
+@_host.drop_in
+def convolve1d(
+    input: ArrayLike, weights: ArrayLike, axis: int = -1, output: Output = None, mode: str = "reflect",
+    cval: complex = 0.0, origin: int = 0,
+) -> np.ndarray:  # fmt: skip
+    """Convolves along one axis."""
+    x, taps = as_scipy_data(input), np.asarray(weights)
+    out = destination(x, output, "c" in (x.dtype.kind, taps.dtype.kind))
+    return run(translate.correlation_1d, x, out, taps, True, axis, mode, cval, origin)
+
+
+@_host.drop_in
+def gaussian_filter(
+    input: ArrayLike, sigma: Sigmas, order: Integers = 0, output: Output = None, mode: Modes = "reflect",
+    cval: complex = 0.0, truncate: float = 4.0, *, radius: Integers | None = None, axes: Integers | None = None,
+) -> np.ndarray:  # fmt: skip
+    """Blurs with a Gaussian, or takes its derivative of some `order` along each axis."""
+    x = as_scipy_data(input)
+    return run(translate.gaussian, x, destination(x, output), sigma, order, mode, cval, truncate, radius, axes)
+
+
+@_host.drop_in
+def gaussian_filter1d(
+    input: ArrayLike, sigma: float, axis: int = -1, order: int = 0, output: Output = None, mode: str = "reflect",
+    cval: complex = 0.0, truncate: float = 4.0, *, radius: int | None = None,
+) -> np.ndarray:  # fmt: skip
+    """A Gaussian, or its derivative, along one axis."""
+    x = as_scipy_data(input)
+    out = destination(x, output, x.dtype.kind == "c")
+    return run(translate.gaussian_1d, x, out, sigma, axis, order, mode, cval, truncate, radius)
+
+
+@_host.drop_in
+def gaussian_laplace(
+    input: ArrayLike, sigma: Sigmas, output: Output = None, mode: Modes = "reflect",
+    cval: complex = 0.0, *, axes: Integers | None = None, **kwargs: Any,
+) -> np.ndarray:  # fmt: skip
+    """The sum of the Gaussian's second derivatives. `kwargs` may give `truncate` and `radius`."""
+    x = as_scipy_data(input)
+    return run(translate.gaussian_derivatives, x, destination(x, output), 2, sigma, mode, cval, axes, kwargs)
+
+
+@_host.drop_in
+def gaussian_gradient_magnitude(
+    input: ArrayLike, sigma: Sigmas, output: Output = None, mode: Modes = "reflect",
+    cval: complex = 0.0, *, axes: Integers | None = None, **kwargs: Any,
+) -> np.ndarray:  # fmt: skip
+    """The length of the Gaussian's gradient. `kwargs` may give `truncate` and `radius`."""
+    x = as_scipy_data(input)
+    return run(translate.gaussian_derivatives, x, destination(x, output), 1, sigma, mode, cval, axes, kwargs)
+
+
+@_host.drop_in
+def sobel(
+    input: ArrayLike, axis: int = -1, output: Output = None, mode: Modes = "reflect",
+    cval: complex = 0.0,
+) -> np.ndarray:  # fmt: skip
+    """The difference (-1, 0, 1) along `axis`, smoothed by (1, 2, 1) along the others."""
+    x = as_scipy_data(input)
+    return run(translate.edges, x, destination(x, output), 2, axis, mode, cval)
+
+
+@_host.drop_in
+def prewitt(
+    input: ArrayLike, axis: int = -1, output: Output = None, mode: Modes = "reflect",
+    cval: complex = 0.0,
+) -> np.ndarray:  # fmt: skip
+    """The difference (-1, 0, 1) along `axis`, smoothed by (1, 1, 1) along the others."""
+    x = as_scipy_data(input)
+    return run(translate.edges, x, destination(x, output), 1, axis, mode, cval)
+
+
+@_host.drop_in
+def laplace(
+    input: ArrayLike, output: Output = None, mode: Modes = "reflect",
+    cval: complex = 0.0, *, axes: Integers | None = None,
+) -> np.ndarray:  # fmt: skip
+    """The sum of the second differences (1, -2, 1) along each axis."""
+    x = as_scipy_data(input)
+    return run(translate.laplacian, x, destination(x, output), mode, cval, axes)
+
+
+@_host.drop_in
+def uniform_filter(
+    input: ArrayLike, size: Integers = 3, output: Output = None, mode: Modes = "reflect",
+    cval: complex = 0.0, origin: Integers = 0, *, axes: Integers | None = None,
+) -> np.ndarray:  # fmt: skip
+    """The mean over a box."""
+    x = as_scipy_data(input)
+    out = destination(x, output, x.dtype.kind == "c")
+    return run(translate.box, x, out, "mean", size, None, mode, cval, origin, axes)
+
+
+@_host.drop_in
+def uniform_filter1d(
+    input: ArrayLike, size: int, axis: int = -1, output: Output = None, mode: str = "reflect",
+    cval: complex = 0.0, origin: int = 0,
+) -> np.ndarray:  # fmt: skip
+    """The mean along one axis."""
+    x = as_scipy_data(input)
+    out = destination(x, output, x.dtype.kind == "c")
+    return run(translate.box_1d, x, out, "mean", size, axis, mode, cval, origin)
+
+
+@_host.drop_in
+def maximum_filter(
+    input: ArrayLike, size: Integers | None = None, footprint: ArrayLike | None = None, output: Output = None,
+    mode: Modes = "reflect", cval: float = 0.0, origin: Integers = 0, *, axes: Integers | None = None,
+) -> np.ndarray:  # fmt: skip
+    """The maximum over a box or a footprint."""
+    x = as_scipy_data(input)
+    _warn_of_unused_size(size, footprint)
+    return run(translate.box, x, destination(x, output), "max", size, footprint, mode, cval, origin, axes)
+
+
+@_host.drop_in
+def maximum_filter1d(
+    input: ArrayLike, size: int, axis: int = -1, output: Output = None, mode: str = "reflect",
+    cval: float = 0.0, origin: int = 0,
+) -> np.ndarray:  # fmt: skip
+    """The maximum along one axis."""
+    x = as_scipy_data(input)
+    return run(translate.box_1d, x, destination(x, output), "max", size, axis, mode, cval, origin)
+
+
+@_host.drop_in
+def minimum_filter(
+    input: ArrayLike, size: Integers | None = None, footprint: ArrayLike | None = None, output: Output = None,
+    mode: Modes = "reflect", cval: float = 0.0, origin: Integers = 0, *, axes: Integers | None = None,
+) -> np.ndarray:  # fmt: skip
+    """The minimum over a box or a footprint."""
+    x = as_scipy_data(input)
+    _warn_of_unused_size(size, footprint)
+    return run(translate.box, x, destination(x, output), "min", size, footprint, mode, cval, origin, axes)
+
+
+@_host.drop_in
+def minimum_filter1d(
+    input: ArrayLike, size: int, axis: int = -1, output: Output = None, mode: str = "reflect",
+    cval: float = 0.0, origin: int = 0,
+) -> np.ndarray:  # fmt: skip
+    """The minimum along one axis."""
+    x = as_scipy_data(input)
+    return run(translate.box_1d, x, destination(x, output), "min", size, axis, mode, cval, origin)

@@ -1,0 +1,112 @@
+"""Stands in for `numpy.convolve` and `numpy.correlate`. Other names are NumPy's own."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from convfast.compat._convolution import Rules, convolve_into, reversed_conjugate
+from convfast.compat._hosts import Host, LeftToHost, as_data
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+__all__ = ["convolve", "correlate"]
+
+_host = Host("numpy")
+__getattr__ = _host.attribute
+
+_MODES = ("valid", "same", "full")
+_RULES = Rules(padded=False)
+_PLAIN_DISPATCH = np.ndarray.__array_function__
+
+
+class _Dispatched:
+    """A drop-in that equals NumPy's function as a key.
+
+    Libraries such as astropy and pint list their overrides in tables keyed by NumPy's functions. A table that is
+    built under `patch` must still be found when NumPy dispatches with its own function.
+    """
+
+    def __init__(self, function: Callable[..., np.ndarray]) -> None:
+        self._call, self._name = _host.drop_in(function), function.__name__
+        self._original = getattr(np, self._name)
+        functools.update_wrapper(self, function)
+        _host.drop_ins[self._name] = self
+
+    def __call__(self, *args: Any, **kwargs: Any) -> np.ndarray:
+        return self._call(*args, **kwargs)
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or other is self._original
+
+    def __hash__(self) -> int:
+        return hash(self._original)
+
+    def __reduce__(self) -> str:
+        return self._name
+
+    def __repr__(self) -> str:
+        return f"<function {__name__}.{self._name}>"
+
+
+def _vector(value: Any, name: str, scalars: bool) -> np.ndarray:
+    if type(value) is not np.ndarray and getattr(type(value), "__array_function__", _PLAIN_DISPATCH) != _PLAIN_DISPATCH:
+        raise LeftToHost(f"a {type(value).__name__}")
+    array = as_data(value)
+    if array.dtype.kind not in "biufc":
+        raise LeftToHost(f"data of type {array.dtype}")
+    if array.size == 0:
+        raise ValueError(f"{name} cannot be empty")
+    if array.ndim == 1:
+        return array
+    if array.ndim == 0 and scalars:
+        return array.reshape(1)
+    raise ValueError(
+        f"{name} has shape {array.shape}, but must be 1-D: object too {'deep' if array.ndim else 'shallow'}"
+    )
+
+
+def _mode_name(mode: Any) -> str:
+    accepted = "'valid', 'same', or 'full'"
+    if isinstance(mode, bytes):
+        mode = mode.decode()
+    if isinstance(mode, str):
+        if mode not in _MODES:
+            raise ValueError(f"mode must be one of {accepted}, not {mode!r}")
+        return mode
+    if isinstance(mode, bool) or not hasattr(mode, "__index__"):
+        raise TypeError(f"mode={mode!r} is not understood; use {accepted}")
+    if not 0 <= mode <= 2:
+        raise ValueError(f"an integer mode must be 0, 1, or 2, not {mode}")
+    return _MODES[operator.index(mode)]
+
+
+def _convolved(a: np.ndarray, v: np.ndarray, mode: Any, late: bool) -> np.ndarray:
+    if len(v) > len(a):
+        a, v = v, a
+    mode, size, taps = _mode_name(mode), len(a), len(v)
+    start = 0 if mode == "full" else taps - 1 if mode == "valid" else (taps - 1 + late) // 2
+    length = size if mode == "same" else size + taps - 1 - 2 * start
+    return convolve_into(np.empty(length, np.promote_types(a.dtype, v.dtype)), a, v, (start,), _RULES)
+
+
+@_Dispatched
+def convolve(a: ArrayLike, v: ArrayLike, mode: str = "full") -> np.ndarray:
+    """The convolution of two 1-D sequences, as `numpy.convolve`.
+
+    >>> convolve([1, 2, 3], [1, 10])
+    array([ 1, 12, 23, 30])
+    """
+    return _convolved(_vector(a, "a", True), _vector(v, "v", True), mode, False)
+
+
+@_Dispatched
+def correlate(a: ArrayLike, v: ArrayLike, mode: str = "valid") -> np.ndarray:
+    """The correlation of `a` with the conjugate of `v`, as `numpy.correlate`."""
+    first, second = _vector(a, "first array argument", False), _vector(v, "second array argument", False)
+    return _convolved(first, reversed_conjugate(second), mode, len(second) > len(first))
