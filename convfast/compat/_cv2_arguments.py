@@ -17,7 +17,7 @@ ISOLATED = 16  # an array has no parent image, so the flag changes nothing
 _DEPTHS = {0: "u1", 2: "u2", 3: "i2", 4: "i4", 5: "f4", 6: "f8"}
 _DEPTH_BITS = 31  # the higher bits of a type count its channels
 
-FILTERED = frozenset(map(np.dtype, ("u1", "u2", "i2", "f4", "f8")))
+FILTERED: frozenset[np.dtype] = frozenset(map(np.dtype, ("u1", "u2", "i2", "f4", "f8")))
 
 
 class error(Exception):
@@ -88,9 +88,11 @@ def rows_and_columns(pair: Any, name: str, default: int) -> tuple[int, int]:
     """From OpenCV's order, which is (x, y) or (width, height)."""
     if pair is None:
         return default, default
-    if not np.iterable(pair) or len(pair) != 2:
-        raise refusal(f"{name}={pair!r} must be a pair of integers")
-    return integer(pair[1], name), integer(pair[0], name)
+    try:
+        across, down = map(operator.index, pair)
+    except (TypeError, ValueError):
+        raise refusal(f"{name}={pair!r} must be a pair of integers") from None
+    return down, across
 
 
 def reaches(shape: tuple[int, ...], anchor: Any, border_type: Any, may_wrap: bool = False) -> list[Reach]:

@@ -75,7 +75,7 @@ def box(x: np.ndarray, out: np.ndarray, ksize: Any, anchor: Any, normalize: Any,
     shape = rows_and_columns(ksize, "ksize", 0)
     if min(shape) < 1:
         raise refusal(f"ksize={ksize} must be positive")
-    around = reaches(shape, anchor, border)
+    around = reaches(shape, anchor, border, may_wrap=x.dtype.kind == "f")
     if normalize is not None and not normalize:
         return filtering(Separable(*map(np.ones, shape)), around)
     if border == ISOLATED:  # with this flag on a constant border, a single row or column is not averaged with zeros
@@ -120,12 +120,12 @@ def _border_values(value: Any, operation: str, dtype: np.dtype) -> list[float]:
     """One for each of four channels. By default it is the value that never wins."""
     top = float(np.finfo(dtype).max) if dtype.kind == "f" else 0
     low, high = (-top, top) if dtype.kind == "f" else integer_range(dtype)
-    given = [real(each, "borderValue") for each in (value if np.iterable(value) else [value])]
+    given = [real(each, "borderValue") for each in (value if np.iterable(value) else [value, 0, 0, 0])]
+    given += [sys.float_info.max] * (4 - len(given))  # OpenCV's mark for a value that was not given
     if value is None or given == [sys.float_info.max] * 4:
         return [low if operation == "max" else high] * 4
     if len(given) > 4:
         raise refusal(f"borderValue={value} must have at most four values")
-    given += [0.0] * (4 - len(given))
     return given if dtype.kind == "f" else [round(min(max(low, each), high)) for each in given]
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 import operator
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -76,9 +76,10 @@ def _each(name: str, value: Any, count: int) -> list[Any]:
 def _axes(axes: Any, ndim: int) -> list[int]:
     if axes is None:
         return list(range(ndim))
-    if not np.isscalar(axes) and not isinstance(axes, Iterable):
+    listed = list(axes) if _is_many(axes) else [axes]
+    if not _is_many(axes) and not np.isscalar(axes):
         raise ValueError(f"axes must be an integer, iterable of integers, or None, not {axes!r}")
-    given = [operator.index(axis) for axis in (axes if _is_many(axes) else [axes])]
+    given = list(map(operator.index, listed))
     for axis in given:
         if not -ndim <= axis < ndim:
             raise ValueError(f"specified axis: {axis} is out of range for {ndim} dimensions")

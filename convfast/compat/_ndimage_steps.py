@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from convfast._engine.arrays import FLOAT64, UINT8
+from convfast._engine.arrays import FLOAT64, INT64, UINT8
 from convfast.compat import _steps
 from convfast.compat._steps import Kernel, Reach, Step, chain, copying, filtering, integer_range, pooling, through
 from convfast.kernels import Separable
 
-_EXACT_MEAN = 2**40  # sums up to here leave float64 enough bits to truncate their mean rightly
+_EXACT_SUM = 2**40  # sums up to here leave float64 enough bits to truncate their mean rightly
 
 
 def _c_cast(x: np.ndarray, out: np.ndarray) -> None:
@@ -72,9 +72,12 @@ def weighted(
         return through(UINT8, weighted(x, UINT8, kernel, reaches, fill, skip_zeros))
     if _is_exact(x, kernel, fill):
         return _steps.wrapping(x, result, kernel, reaches, int(fill))
+    truncating = filtering(kernel, reaches, fill, skip_zeros=skip_zeros, truncate=True)
     if _wraps_in_uint64(x, result, kernel, fill):
-        return through(FLOAT64, filtering(kernel, reaches, fill, skip_zeros=skip_zeros), _c_cast)
-    return filtering(kernel, reaches, fill, skip_zeros=skip_zeros, truncate=True)
+        # In int64 a negative value has the same bits. Data that may lie above its range is cast from floats.
+        signed, floats = through(INT64, truncating), through(FLOAT64, truncating, _c_cast)
+        return lambda x, out: (signed if float(x.max()) < _EXACT_SUM else floats)(x, out)
+    return truncating
 
 
 def separable(
@@ -93,7 +96,11 @@ def separable(
     kernel, later_fill = Separable(*vectors), _used_fill(fill, reaches[1:])
     # In the engine's single sweep, the fill goes through the early passes like any other value.
     same_fill = later_fill == 0 or (gains is not None and _holds(result, fill))
-    if same_fill and _one_border(reaches) and (not _wraps_in_uint64(x, result, kernel, fill) or _is_exact(x, kernel, fill)):
+    if (
+        same_fill
+        and _one_border(reaches)
+        and (not _wraps_in_uint64(x, result, kernel, fill) or _is_exact(x, kernel, fill))
+    ):
         return weighted(x, result, kernel, reaches, fill)
     steps = []
     for index, (vector, reach) in enumerate(zip(vectors, reaches)):
@@ -131,7 +138,7 @@ def mean(x: np.ndarray, result: np.dtype, reaches: Sequence[Reach], fill: Any) -
     if x.dtype.kind not in "iu" or min(x.itemsize, result.itemsize) < 8 or not _is_whole(float(fill)):
         return usual
     exact = chain([_exact_mean(reach, int(fill)) for reach in reaches])
-    return lambda x, out: (usual if _steps.peak(x) * max(sizes) < _EXACT_MEAN else exact)(x, out)
+    return lambda x, out: (usual if _steps.peak(x) * max(sizes) < _EXACT_SUM else exact)(x, out)
 
 
 def _extreme_pass(
@@ -160,7 +167,7 @@ def extreme(
             if not math.isfinite(fill) or fill in (float(low), float(high)):
                 fill = high if fill > 0 else low
             elif footprint is not None or (low < fill < high and result == source):
-                fill = int(int(fill) % 256 != 0) if source.kind == "b" else _steps.wrapped(int(fill), source)
+                fill = _steps.wrapped(int(fill), UINT8 if source.kind == "b" else source)
     if footprint is not None or result.kind == "f" or (result == source and _holds(source, fill)):
         return _extreme_pass(source, result, operation, reaches, fill, footprint)
     sources = [source] + [result] * (len(reaches) - 1)

@@ -95,7 +95,8 @@ def _check_sum(total: float, tolerance: float, interpolate: bool) -> None:
     if interpolate:
         raise ValueError(
             "Setting nan_treatment='interpolate' requires the kernel to be normalized, but the input kernel has a sum "
-            f"close to zero. For a zero-sum kernel and data with NaNs, set nan_treatment='fill'. Its sum is {total:.3g}."
+            "close to zero. For a zero-sum kernel and data with NaNs, set nan_treatment='fill'. "
+            f"Its sum is {total:.3g}."
         )
     raise ValueError(
         f"The kernel can't be normalized, because its sum is close to zero. It is {total:.3g}, and must be at least "
@@ -147,7 +148,13 @@ def _translate(
     if boundary is not None:
         return step
     inside = _centre(x.shape, tuple(size - length + 1 for size, length in zip(x.shape, weights.shape)))
-    return lambda x, out: step(x, out[inside])
+    frame = math.nan if normalize != interpolate and math.isnan(0 / total if normalize else 0 * total) else 0
+
+    def framed(x: np.ndarray, out: np.ndarray) -> None:
+        out.fill(frame)  # zeros, which astropy rescales with the rest
+        step(x, out[inside])
+
+    return framed
 
 
 def _as_kernel(result: np.ndarray, array: Any, kernel: Any) -> Any:
@@ -207,7 +214,7 @@ def convolve(
         x = np.where(missing, fill_value, x)
     fill = float(fill_value) if boundary == "fill" else 0.0
     interpolate = nan_treatment == "interpolate" and (has_nan or math.isnan(fill))
-    result = (np.zeros if boundary is None else np.empty)(x.shape, dtype)
+    result = np.empty(x.shape, dtype)
     run(_translate, x, result, weights, boundary, fill, interpolate, bool(normalize_kernel), normalization_zero_tol)
 
     if preserve_nan and missing is not None:
@@ -215,7 +222,8 @@ def convolve(
     if interpolate and not preserve_nan and _holds_nan(result):
         _warn(
             "nan_treatment='interpolate', however, NaN values detected post convolution. A contiguous region of NaN "
-            "values, larger than the kernel size, are present in the input array. Increase the kernel size to avoid this."
+            "values, larger than the kernel size, are present in the input array. "
+            "Increase the kernel size to avoid this."
         )
     if is_kernel:
         return _as_kernel(result, array, kernel)

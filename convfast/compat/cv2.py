@@ -26,7 +26,7 @@ ALGO_HINT_DEFAULT, ALGO_HINT_ACCURATE, ALGO_HINT_APPROX = range(3)
 MORPH_RECT, MORPH_CROSS, MORPH_ELLIPSE = range(3)
 FILTER_SCHARR = -1
 
-_SUMMED = FILTERED | {np.dtype(np.int32), np.dtype(np.int64)}
+_SUMMED = FILTERED.union(map(np.dtype, ("i4", "i8")))
 _ORDERED = FILTERED | {np.dtype(bool)}
 
 _host = Host("cv2")

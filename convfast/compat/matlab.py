@@ -56,7 +56,8 @@ def conv2(*arrays: ArrayLike | str, shape: str = "full") -> np.ndarray:
            [7., 4.]])
     """
     if arrays and isinstance(arrays[-1], str):
-        arrays, shape = arrays[:-1], arrays[-1]
+        shape = arrays[-1]
+        arrays = arrays[:-1]
     if len(arrays) == 2:
         data, kernel = map(_matrix, arrays, "AB")
         return _convolved(data, kernel, shape, _result_type(data, kernel))
@@ -82,10 +83,10 @@ def xcorr2(A: ArrayLike, B: ArrayLike | str | None = None, scale: str = "none") 
     or "coeff" (by the norms of B and of the part of A under it).
     """
     if isinstance(B, str):
-        B, scale = None, B
+        scale = B
     choice("scale", scale, ("none", "biased", "unbiased", "coeff"))
     data = _matrix(A, "A")
-    kernel = data if B is None else _matrix(B, "B")
+    kernel = data if B is None or isinstance(B, str) else _matrix(B, "B")
     dtype = _result_type(data, kernel)
     result = _convolved(data, reversed_conjugate(kernel), "full", dtype)
     if scale == "biased":

@@ -90,7 +90,7 @@ class Pair:
         raised = []
         for module in (self.ours, self.host):
             try:
-                getattr(module, name)(*args, **kwargs)
+                outcome(getattr(module, name), *args, **kwargs)
             except Exception as error:
                 raised.append(type(error))
         assert len(raised) == 2 and raised[0] is raised[1], raised

@@ -49,7 +49,9 @@ def test_astropy_objects(rng):
 
 def test_two_kernels_give_a_kernel():
     with pytest.warns(AstropyUserWarning, match="Both array and kernel"):
-        ours, theirs = (each.convolve(host.Box1DKernel(5), host.Gaussian1DKernel(1), "wrap") for each in (astropy, host))
+        ours, theirs = (
+            each.convolve(host.Box1DKernel(5), host.Gaussian1DKernel(1), "wrap") for each in (astropy, host)
+        )
     assert (type(ours), ours.separable, ours.is_bool) == (type(theirs), theirs.separable, theirs.is_bool)
     np.testing.assert_allclose(ours.array, theirs.array)
 

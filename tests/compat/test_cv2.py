@@ -11,7 +11,18 @@ from tests.compat.support import Pair, draws
 pair = Pair(cv2, host)
 DEPTHS = {"u1": [-1, 2, 3, 5, 6], "u2": [-1, 5, 6], "i2": [-1, 5, 6], "f4": [-1, 5], "f8": [-1, 6]}
 BORDERS = [0, 1, 2, 4, 16, 20]
-NAMES = ["filter2D", "sepFilter2D", "GaussianBlur", "blur", "boxFilter", "Sobel", "Scharr", "Laplacian", "dilate", "erode"]
+NAMES = [
+    "filter2D",
+    "sepFilter2D",
+    "GaussianBlur",
+    "blur",
+    "boxFilter",
+    "Sobel",
+    "Scharr",
+    "Laplacian",
+    "dilate",
+    "erode",
+]
 
 
 def image(draw):
@@ -61,6 +72,8 @@ def test_boxes():
     for draw in draws(1.5):
         (x, depth), (height, width) = image(draw), draw.shape(2, 1, 12)
         at, normalize = anchor(draw, height, width), draw.pick(True, False)
+        if height * width == 2 and x.dtype == "u1":  # OpenCV wraps this mean around at 255
+            x = x // 2
         agree(draw, "blur", x, (width, height), anchor=at, gain=10)
         agree(draw, "boxFilter", x, depth, (width, height), anchor=at, normalize=normalize, gain=10 * height * width)
 
@@ -71,6 +84,8 @@ def test_derivatives(name):
         x, depth = image(draw)
         size = -1 if name == "Scharr" else draw.pick(1, 3, 5, 7, *[-1] * (name == "Sobel"))
         orders = draw.pick((0, 1), (1, 0), *[(1, 1), (2, 0), (1, 2)] * (size > 0)) * (name != "Laplacian")
+        if size < 0 and x.dtype == "i2":  # OpenCV saturates these before it scales them
+            x //= 4
         options = {"scale": draw.pick(1, 0.125, -2), "delta": draw.pick(0, 10)}
         arguments = [x, depth, *orders, None, *[size] * (name != "Scharr"), *options.values()]
         agree(draw, name, *arguments, gain=4 ** max(size, 3))
@@ -143,8 +158,8 @@ X, K = np.ones((5, 6), "f4"), np.ones((3, 3), "f4")
         ("blur", (X, 3)),
         ("blur", (X, (3.0, 3))),
         ("blur", (X, (0, 3))),
-        ("blur", (X, (3, 3), None, (3, 0))),
-        ("blur", (X, (3, 3), None, (-1, -1), host.BORDER_WRAP)),
+        ("blur", (X.astype("u1"), (3, 3), None, (3, 0))),
+        ("blur", (X.astype("u1"), (3, 3), None, (-1, -1), host.BORDER_WRAP)),
         ("filter2D", (X.astype("i4"), -1, K)),
         ("filter2D", (X, 1, K)),
         ("filter2D", (X, -1, None)),

@@ -1,0 +1,135 @@
+import pickle
+import subprocess
+import sys
+import types
+from fractions import Fraction
+from pathlib import Path
+
+import astropy.convolution
+import cv2
+import numpy as np
+import pytest
+import scipy.ndimage
+import scipy.signal
+from astropy import units
+from skimage import data, feature, filters
+
+from convfast import compat
+
+HOSTS = {
+    compat.numpy: np,
+    compat.signal: scipy.signal,
+    compat.ndimage: scipy.ndimage,
+    compat.cv2: cv2,
+    compat.astropy: astropy.convolution,
+}
+
+
+def swapped():
+    return [getattr(host, name) is getattr(ours, name) for ours, host in HOSTS.items() for name in ours._host.drop_ins]
+
+
+def run_python(source):
+    root = Path(compat.__file__).parents[2]
+    done = subprocess.run([sys.executable, "-c", source], cwd=root, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.fixture
+def new_module(monkeypatch):
+    def make(name, source):
+        monkeypatch.setitem(sys.modules, name, types.ModuleType(name))
+        exec(source, vars(sys.modules[name]))
+        return sys.modules[name]
+
+    return make
+
+
+def test_acts_at_once_and_is_undone():
+    undo = compat.patch()
+    with undo:
+        assert swapped() == [True] * 36
+        assert scipy.ndimage._filters.correlate1d is compat.ndimage.correlate1d
+    assert not any(swapped())
+
+
+def test_modules_that_imported_a_function(new_module):
+    original = scipy.ndimage.sobel
+    early = new_module("early", "from scipy.ndimage import sobel as edges")
+    deliberate = new_module("deliberate", "from convfast.compat.ndimage import sobel")
+    with compat.patch():
+        late = new_module("late", "from scipy.ndimage import sobel")
+        assert early.edges is late.sobel is compat.ndimage.sobel
+    assert early.edges is late.sobel is original
+    assert deliberate.sobel is compat.ndimage.sobel
+
+
+def test_nesting_and_choosing_hosts():
+    with compat.patch("cv2"):
+        with compat.patch():
+            assert all(swapped())
+        assert sum(swapped()) == 10 and cv2.blur is compat.cv2.blur
+    assert not any(swapped())
+    with pytest.raises(ValueError, match="cannot patch 'scipy'"):
+        compat.patch("scipy")
+
+
+def test_other_names_and_data_go_to_the_host():
+    assert compat.ndimage.median_filter is scipy.ndimage.median_filter
+    assert compat.cv2.__version__ == cv2.__version__
+    with pytest.raises(AttributeError):
+        _ = compat.signal.no_such_function
+    thirds, wide = np.array([Fraction(1, 3)] * 2), np.ones((2, 2), np.longdouble)
+    with compat.patch():
+        assert scipy.signal.convolve(thirds, thirds).tolist() == [Fraction(1, 9), Fraction(2, 9), Fraction(1, 9)]
+        assert scipy.signal.convolve2d(wide, wide).dtype == np.longdouble
+        assert np.convolve([1, 2] * units.m, [3] * units.s).unit == units.m * units.s
+
+
+def test_overrides_registered_under_patch_are_found():
+    run_python(
+        "import numpy as np, convfast.compat\n"
+        "convfast.compat.patch('numpy')\n"
+        "from astropy.units import m, s\n"
+        "assert np.convolve([1, 2] * m, [3] * s).unit == m * s"
+    )
+
+
+def test_drop_ins_can_be_pickled():
+    for function in (compat.numpy.convolve, compat.ndimage.sobel):
+        assert pickle.loads(pickle.dumps(function)) is function
+
+
+@pytest.mark.parametrize("function", [filters.gaussian, filters.sobel, feature.canny])
+def test_scikit_image_is_unchanged(function):
+    image = data.camera()[100:300, 150:350].T
+    expected = function(image)
+    with compat.patch():
+        np.testing.assert_allclose(function(image), expected, atol=1e-13)
+
+
+def test_runs_without_the_hosts():
+    run_python("""
+import sys
+sys.modules.update(dict.fromkeys(["scipy", "cv2", "astropy"]))
+import numpy as np, pytest
+from convfast.compat import astropy, cv2, ndimage, patch, signal
+
+x = np.ones((5, 5))
+assert signal.fftconvolve(x, x)[4, 4] == pytest.approx(25)
+assert ndimage.correlate(x, x)[0, 0] == 25
+assert cv2.boxFilter(x, cv2.CV_64F, (5, 5), normalize=False)[0, 0] == 25
+assert astropy.convolve(x, x)[0, 0] == pytest.approx(9 / 25)
+with pytest.raises(cv2.error, match="ksize"):
+    cv2.blur(x, (0, 0))
+with pytest.raises(astropy.KernelSizeError):
+    astropy.convolve(x, x[:2])
+with pytest.warns(UserWarning, match="NaN values detected"):
+    astropy.convolve(x * np.nan, x[:3, :3])
+with pytest.raises(TypeError, match="scipy.signal, which is not installed"):
+    signal.convolve(x.astype(object), x)
+with pytest.raises(AttributeError, match="not installed"):
+    ndimage.median_filter
+with patch():
+    assert np.convolve.__module__ == "convfast.compat.numpy"
+""")
