@@ -20,12 +20,8 @@ _DEPTH_BITS = 31  # the higher bits of a type count its channels
 FILTERED: frozenset[np.dtype] = frozenset(map(np.dtype, ("u1", "u2", "i2", "f4", "f8")))
 
 
-class error(Exception):
-    """Raised in place of `cv2.error` where OpenCV is not installed."""
-
-
 def refusal(message: str) -> Exception:
-    return host_class("cv2", error)(message)
+    return host_class("cv2", "error")(message)
 
 
 def matrix(value: Any, name: str) -> np.ndarray:

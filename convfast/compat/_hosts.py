@@ -63,9 +63,10 @@ class Host:
         return cast(Function, replacement)
 
 
-def host_class(module: str, fallback: type[Exception]) -> Any:
-    """The host's exception or warning of the same name as `fallback`, so that existing handlers still catch it."""
-    return getattr(installed(module), fallback.__name__, fallback)
+@functools.cache
+def host_class(module: str, name: str, base: type[Exception] = Exception) -> Any:
+    """The host's exception or warning, so that existing handlers still catch it; without the host, one like it."""
+    return getattr(installed(module), name, None) or type(name, (base,), {})
 
 
 def as_data(value: Any) -> np.ndarray:

@@ -25,7 +25,7 @@ Reach: TypeAlias = tuple[int, int, int, str]  # an axis, the padding before and 
 
 _KEPT_STEPS = 256
 _KEPT_KEY_BYTES = 1 << 15
-_SCAN_TAPS = 8  # with more, finding the data's range and summing in float64 beats multiplying in int64
+_INT64_TAPS = 32  # with more, finding the data's range and summing in float64 beats multiplying in int64
 _SCAN_PRODUCTS = 50_000
 
 _steps: dict[bytes | None, Step] = {}
@@ -132,17 +132,18 @@ def wrapping(
 ) -> Step:
     """Exact sums of integers with whole weights, which wrap around in an integer result, as they do in C."""
     gain = math.prod(max(float(np.abs(piece, dtype=float).sum()), 1) for piece in pieces(kernel))
-    bound = gain * max(*map(abs, integer_range(x.dtype)), abs(fill))
-    wide = np.dtype(f"i{max(2 if bound < 2**15 else 4 if bound < 2**31 else 8, result.itemsize)}")
-    step = in_floats = filtering(kernel, reaches, fill, method)
-    if bound >= 2**53:
-        step = exact = filtering(kernel, reaches, wrapped(fill, INT64), "direct", exact=True)
-        taps = sum(piece.size for piece in pieces(kernel))
-        if taps > _SCAN_TAPS and x.size * taps > _SCAN_PRODUCTS:
+    in_floats = filtering(kernel, reaches, fill, method)
+    exact = filtering(kernel, reaches, wrapped(fill, INT64), "direct", exact=True)
 
-            def step(x: np.ndarray, out: np.ndarray) -> None:
-                (in_floats if gain * max(peak(x), abs(fill), 1) < 2**53 else exact)(x, out)
+    def for_values_up_to(largest: int) -> Step:
+        bound = gain * max(largest, abs(fill), 1)
+        step = in_floats if bound < 2**53 else exact
+        wide = np.dtype(f"i{max(2 if bound < 2**15 else 4 if bound < 2**31 else 8, result.itemsize)}")
+        if wide.itemsize > result.itemsize or not result.isnative:
+            return through(wide, step)
+        return step if wide == result else lambda x, out: step(x, out.view(wide))
 
-    if wide.itemsize > result.itemsize or not result.isnative:
-        return through(wide, step)
-    return step if wide == result else lambda x, out: step(x, out.view(wide))
+    taps = sum(piece.size for piece in pieces(kernel))
+    if x.itemsize > 2 and (result.itemsize < 8 or taps > _INT64_TAPS) and x.size * taps > _SCAN_PRODUCTS:
+        return lambda x, out: for_values_up_to(peak(x))(x, out)
+    return for_values_up_to(max(map(abs, integer_range(x.dtype))))

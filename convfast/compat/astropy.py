@@ -1,4 +1,7 @@
-"""Stands in for `astropy.convolution.convolve`. Other names, such as the kernels, are astropy's own."""
+"""Stands in for `astropy.convolution.convolve`. Other names, such as the kernels, are astropy's own.
+
+Messages keep the sentences that astropy's tests, and its users' warning filters, match.
+"""
 
 from __future__ import annotations
 
@@ -16,20 +19,13 @@ from convfast.compat._steps import Reach, Step, filtering, run
 __all__ = ["convolve"]
 
 _host = Host("astropy.convolution")
-__getattr__ = _host.attribute
 
 _BOUNDARIES = {None: "constant", "fill": "constant", "wrap": "wrap", "extend": "edge"}
 _SMALLEST_SUM = 0.01  # of a kernel that may be normalised
 
-# Messages keep the sentences that astropy's tests, and its users' warning filters, match.
 
-
-class KernelSizeError(Exception):
-    """Raised in place of astropy's error where that is not installed."""
-
-
-class AstropyUserWarning(UserWarning):
-    """Issued in place of astropy's warning where that is not installed."""
+def __getattr__(name: str) -> Any:
+    return host_class("astropy.convolution.utils", name) if name == "KernelSizeError" else _host.attribute(name)
 
 
 def _is_a(value: Any, module: str, name: str) -> bool:
@@ -42,11 +38,11 @@ def _is_kernel(value: Any) -> bool:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, host_class("astropy.utils.exceptions", AstropyUserWarning), stacklevel=4)
+    warnings.warn(message, host_class("astropy.utils.exceptions", "AstropyUserWarning", UserWarning), stacklevel=4)
 
 
 def _size_error(message: str) -> Exception:
-    return host_class("astropy.convolution.utils", KernelSizeError)(message)
+    return __getattr__("KernelSizeError")(message)
 
 
 def _real_array(value: Any, mask: Any = None) -> np.ndarray:

@@ -10,9 +10,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from convfast.compat import _cv2_arguments
 from convfast.compat import _cv2_steps as translate
-from convfast.compat._cv2_arguments import FILTERED, images, matrix
+from convfast.compat._cv2_arguments import FILTERED, ISOLATED, images, matrix
 from convfast.compat._hosts import Host, host_class
 from convfast.compat._steps import run
 
@@ -20,7 +19,7 @@ Pair: TypeAlias = Sequence[int] | None
 
 BORDER_CONSTANT, BORDER_REPLICATE, BORDER_REFLECT, BORDER_WRAP, BORDER_REFLECT_101, BORDER_TRANSPARENT = range(6)
 BORDER_DEFAULT = BORDER_REFLECT101 = BORDER_REFLECT_101
-BORDER_ISOLATED = _cv2_arguments.ISOLATED
+BORDER_ISOLATED = ISOLATED
 CV_8U, CV_8S, CV_16U, CV_16S, CV_32S, CV_32F, CV_64F = range(7)
 ALGO_HINT_DEFAULT, ALGO_HINT_ACCURATE, ALGO_HINT_APPROX = range(3)
 MORPH_RECT, MORPH_CROSS, MORPH_ELLIPSE = range(3)
@@ -33,7 +32,7 @@ _host = Host("cv2")
 
 
 def __getattr__(name: str) -> Any:
-    return host_class("cv2", _cv2_arguments.error) if name == "error" else _host.attribute(name)
+    return host_class("cv2", name) if name == "error" else _host.attribute(name)
 
 
 @_host.drop_in

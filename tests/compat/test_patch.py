@@ -2,6 +2,7 @@ import pickle
 import subprocess
 import sys
 import types
+import weakref
 from fractions import Fraction
 from pathlib import Path
 
@@ -84,6 +85,20 @@ def test_other_names_and_data_go_to_the_host():
         assert scipy.signal.convolve(thirds, thirds).tolist() == [Fraction(1, 9), Fraction(2, 9), Fraction(1, 9)]
         assert scipy.signal.convolve2d(wide, wide).dtype == np.longdouble
         assert np.convolve([1, 2] * units.m, [3] * units.s).unit == units.m * units.s
+
+
+@pytest.mark.parametrize("ours", HOSTS)
+def test_no_other_name_hides_one_of_the_host(ours):
+    shared = {name for name in vars(ours).keys() & vars(HOSTS[ours]).keys() if not name.startswith("_")}
+    assert {name for name in shared if getattr(ours, name) != getattr(HOSTS[ours], name)} <= set(ours._host.drop_ins)
+
+
+def test_no_array_is_kept_alive():
+    for call in (compat.ndimage.uniform_filter, compat.ndimage.gaussian_laplace, compat.numpy.convolve):
+        x = np.arange(70_000)
+        references = weakref.ref(x), weakref.ref(call(x, 3))
+        del x
+        assert [reference() for reference in references] == [None, None]
 
 
 def test_overrides_registered_under_patch_are_found():
