@@ -28,9 +28,11 @@ _PLAIN_DISPATCH = np.ndarray.__array_function__
 class _Dispatched:
     """A drop-in that equals NumPy's function as a key.
 
-    Libraries such as astropy and pint list their overrides in tables keyed by NumPy's functions. A table that is
-    built under `patch` must still be found when NumPy dispatches with its own function.
+    Libraries such as astropy and Numba list their overrides in tables keyed by NumPy's functions. A table that is
+    built on one side of `patch` must still be found from the other.
     """
+
+    __slots__ = ("__dict__",)  # no weak references, like NumPy's function: Numba would key it by one
 
     def __init__(self, function: Callable[..., np.ndarray]) -> None:
         self._call, self._name = _host.drop_in(function), function.__name__

@@ -110,6 +110,12 @@ def test_overrides_registered_under_patch_are_found():
     )
 
 
+def test_numpy_drop_ins_are_keyed_like_the_originals():
+    assert {np.convolve: "found"}[compat.numpy.convolve] == "found"
+    with pytest.raises(TypeError):
+        weakref.ref(compat.numpy.convolve)
+
+
 def test_drop_ins_can_be_pickled():
     for function in (compat.numpy.convolve, compat.ndimage.sobel):
         assert pickle.loads(pickle.dumps(function)) is function
