@@ -25,6 +25,7 @@ Reach: TypeAlias = tuple[int, int, int, str]  # an axis, the padding before and 
 
 _KEPT_STEPS = 256
 _KEPT_KEY_BYTES = 1 << 15
+_MANY_TAPS = 256
 _INT64_TAPS = 32  # with more, finding the data's range and summing in float64 beats multiplying in int64
 _SCAN_PRODUCTS = 50_000
 
@@ -76,6 +77,10 @@ def filtering(
     axes, padding, borders = _geometry(reaches)
     conventions = Conventions(any_weights=True, **rules)
     options = (kernel, False, padding, borders, fill, 1, 1, axes, nan, None, method, conventions)
+    if conventions.skip_zeros and np.count_nonzero(kernel) >= _MANY_TAPS and np.isfinite(fill):
+        # Skipping zeros rules out the faster algorithms, and only matters to data that is not finite.
+        unskipped = (*options[:-1], conventions._replace(skip_zeros=False))
+        return lambda x, out: call(plan_filter, x, out, None, unskipped if np.isfinite(x).all() else options)
     return lambda x, out: call(plan_filter, x, out, None, options)
 
 

@@ -72,6 +72,8 @@ def test_boxes():
     for draw in draws(1.5):
         (x, depth), (height, width) = image(draw), draw.shape(2, 1, 12)
         at, normalize = anchor(draw, height, width), draw.pick(True, False)
+        if 1 in x.shape[:2]:  # OpenCV may shrink the box, and then refuse the anchor
+            at = (-1, -1)
         if height * width == 2 and x.dtype == "u1":  # OpenCV wraps this mean around at 255
             x = x // 2
         agree(draw, "blur", x, (width, height), anchor=at, gain=10)
