@@ -75,3 +75,17 @@ def test_means_are_locally_accurate(rng):
         sizes = np.nan_to_num(np.abs(np.ma.getdata(x).astype(complex)), posinf=0)
         largest = reference.max_pool(sizes, window, **{**options, "nan": "propagate"})
         assert_close(result, expected.astype(complex), tolerance(result.dtype, 1) * np.array(largest))
+
+
+@given(generators)
+def test_integer_means_round_to_even(rng):
+    """Blocks, short windows and 8-bit sums each have a path of their own."""
+    side, ndim = pick(rng, [2, 2, 3, 4, 5, 17]), pick(rng, [1, 2, 2, 3])
+    shape = [*rng.integers(1, 3, ndim - 1) * side + pick(rng, [0, 1]), int(rng.integers(side, 160))]
+    x = random_array(rng, shape if side < 17 else shape[-2:], pick(rng, ["u1", "u1", "u2", "i2", "i1"]))
+    options = {"axes": tuple(range(x.ndim)), "stride": pick(rng, [side, side, 1, 2]), "ceil": pick(rng, [False, True])}
+    options.update(pick(rng, [{}, {}, {"padding": 1}, {"padding": 1, "border": "edge"}]))
+    expected = np.array(reference.avg_pool(x, side, **options))
+    np.testing.assert_array_equal(cf.avg_pool(x, side, dtype=x.dtype, **options), np.rint(expected))
+    np.testing.assert_array_equal(cf.avg_pool(x, side, **options), expected.astype("f4"))
+    np.testing.assert_array_equal(cf.max_pool(x, side, **options), reference.max_pool(x, side, **options))

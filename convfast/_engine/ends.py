@@ -23,9 +23,9 @@ class Ends(NamedTuple):
         return Ends(*(operand.item(index) for operand in self.operands()))
 
     @property
-    def untouched(self) -> Operand | None:
-        """The data, if a recipe may read it in place."""
-        return self.data if self.mask is None else None
+    def is_plain(self) -> bool:
+        """Whether it is read as one block that no step changes."""
+        return self.mask is None and self.data.dtype.kind != "c"
 
 
 def call_ends(

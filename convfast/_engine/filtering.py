@@ -27,6 +27,7 @@ class Conventions(NamedTuple):
     any_weights: bool = False  # NaN and infinity are allowed in the kernel
     # Cast to the integer result as C does (towards zero, wrapping around), after each axis of a Separable in turn.
     truncate: bool = False
+    offset: float = 0  # added to each real sum before it is rounded
 
 
 _OWN = Conventions()
@@ -87,7 +88,9 @@ def _plan(
     elif conventions.double or conventions.truncate or (work == FLOAT32 and not _fits_float32(terms, fill)):
         work = FLOAT64
     truncate = result if conventions.truncate and result.kind in "iu" else None
-    arithmetic = Arithmetic(work, fill, omit, conventions.skip_zeros and x.dtype.kind in "fc", truncate)
+    # A zero tap can change a sum only if it meets a value that is not finite.
+    skip_zeros = conventions.skip_zeros and (x.dtype.kind in "fc" or not abs(fill) < math.inf)
+    arithmetic = Arithmetic(work, fill, omit, skip_zeros, truncate, conventions.offset)
 
     shape = [len(terms)] * stacked + list(result_shape(windows[0]))
     source, destination, plan = call_ends(x, mask, out, tuple(shape), result)

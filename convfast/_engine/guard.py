@@ -11,7 +11,6 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -23,6 +22,7 @@ from convfast._engine.transforms import Transform
 from convfast._engine.window import Axis
 
 ROUND_OFF_UNITS = 32  # an empirical bound; the tests hold it against spikes, steps and tones
+RUN_BOXES = 8  # the most that are joined into one direct sum
 _ZERO, _FAINT, _BRIGHT, _INFINITE, _NAN = range(5)  # as the `grade` loop gives them
 _SAFE_RANGE = (1e-10, 1e10)  # values and gains beyond are scaled, so that the transforms stay finite and normal
 
@@ -58,15 +58,16 @@ class Guarded:
         self.double_type = np.result_type(dtype, np.float64)
         # Direct sums are made in boxes of about a register tile.
         self.box = tuple(min(size, side) for size, side in zip(blocking.outputs[::-1], self._box_sides()))[::-1]
-        box_nanoseconds = 4000 + direct_nanoseconds * math.prod(self.box)
+        self.no_boxes = np.zeros([-(-size // side) for size, side in zip(blocking.outputs, self.box)], bool)
+        box_nanoseconds = 1.3 * direct_nanoseconds * math.prod(self.box) + 300
         self.few_boxes = blocking.tile_nanoseconds / box_nanoseconds
-        self.boxes_at_once = int(1e7 / box_nanoseconds) + 1  # so that an interrupt never waits long
+        self.runs_at_once = int(2e7 / RUN_BOXES / box_nanoseconds) + 1  # so that an interrupt never waits long
         taps, strides, dilations = zip(*((axis.taps, axis.stride, axis.dilation) for axis in axes))
         self.pooling = ("max", taps, strides, "valid", "ignore", None, dilations, False, None, "propagate", None)
 
     def _box_sides(self) -> list[int]:
         filtered = sum(not axis.is_batch for axis in self.axes)
-        sides = [192] if filtered == 1 else [64, 8]
+        sides = [192] if filtered == 1 else [32, 4]
         return sides + [axis.size if axis.is_batch and axis.size <= 4 else 1 for axis in self.axes[::-1][len(sides) :]]
 
     @functools.cached_property
@@ -75,16 +76,8 @@ class Guarded:
 
     def boxes(self, outputs: np.ndarray) -> np.ndarray:
         """Which boxes hold any of these outputs."""
-        for axis, side in enumerate(self.box):
-            whole = outputs.shape[axis] // side * side
-            head, tail = np.split(outputs, [whole], axis)
-            grouped: Any = head.reshape(*head.shape[:axis], -1, side, *head.shape[axis + 1 :]).any(axis + 1)
-            outputs = np.concatenate([grouped, tail.any(axis, keepdims=True)], axis) if tail.size else grouped
-        return outputs
-
-    def _are_few(self, outputs: np.ndarray) -> bool:
-        within_reach = np.count_nonzero(outputs) <= self.few_boxes * math.prod(self.box)
-        return bool(within_reach and np.count_nonzero(self.boxes(outputs)) <= self.few_boxes)
+        options = ("max", self.box, None, "valid", "ignore", None, 1, True, None, "propagate", None)
+        return call(plan_pool, outputs, None, 1, options)
 
     def highest(self, cells: np.ndarray) -> np.ndarray:
         """The maximum under each output's window, for an array of a tile's shape."""
@@ -115,7 +108,7 @@ class Guarded:
             result[...] = sums
 
     def __call__(self, tile: np.ndarray, result: np.ndarray, tolerance: float, integers: bool) -> np.ndarray | None:
-        """Fill `result`, spoiling `tile`. Returns the outputs that are left for direct sums, if any.
+        """Fill `result`, spoiling `tile`. Returns the boxes that are left for direct sums, if any.
 
         An infinite `tolerance` keeps only NaN and infinity in their windows. `integers` says that the sums are whole.
         """
@@ -126,7 +119,8 @@ class Guarded:
             double = single and _error(tile.dtype) * largest * self.gain >= 0.5
             whole = _error(self.double_type if double else tile.dtype) * largest * self.gain < 0.5
             if not whole and largest * self.gain < 2.0**53:
-                return np.ones(result.shape, bool)
+                result[...] = 0
+                return ~self.no_boxes
         threshold = 0.0 if whole else largest * _error(self.double_type if double else tile.dtype) / tolerance
         if not threshold and not non_finite and (whole or largest):
             self._correlate(tile, largest, double, result, whole)
@@ -138,20 +132,18 @@ class Guarded:
         elif highest.min() == _BRIGHT:
             self._correlate(tile, largest, double, result, whole)
             return None
-        wanted = (highest == _FAINT) | (highest == _BRIGHT)
-        direct = self._peel(tile, result, wanted, grades, highest, largest, threshold, tolerance, double, whole)
+        direct = self._peel(tile, result, grades, highest, largest, threshold, tolerance, double, whole)
         marks = highest.repeat(2) if tile.dtype.kind == "c" else highest.reshape(-1)
         loops.replace_graded(_flat(result), marks, _ZERO, _ZERO, 0)
         if non_finite:
-            loops.replace_graded(_flat(result), marks, _INFINITE, _NAN, math.nan)
-            direct |= highest == _INFINITE
+            loops.replace_graded(_flat(result), marks, _NAN, _NAN, math.nan)
+            direct |= self.boxes(highest == _INFINITE)
         return direct
 
     def _peel(
         self,
         tile: np.ndarray,
         result: np.ndarray,
-        wanted: np.ndarray,
         grades: np.ndarray,
         highest: np.ndarray,
         largest: float,
@@ -160,21 +152,21 @@ class Guarded:
         double: bool,
         whole: bool,
     ) -> np.ndarray:
-        """Settle the wanted outputs, brightest first. Returns those left for direct sums."""
-        loops, direct = targets.compiled(), np.zeros(result.shape, bool)
-        started = False
+        """Settle the outputs whose windows are finite, brightest first. Returns the boxes left for direct sums."""
+        loops, started = targets.compiled(), False
+        wanted, direct = np.ones(result.shape, bool), self.no_boxes
         while True:
-            faint = wanted & (highest == _FAINT)
-            last = self._are_few(faint)
+            faint, bright = (highest == _FAINT) & wanted, (highest == _BRIGHT) & wanted
+            faint_boxes, bright_boxes = self.boxes(faint), self.boxes(bright)
+            last = np.count_nonzero(faint_boxes) <= self.few_boxes
             following = 0.0 if last else loops.survey(_flat(tile), threshold)[0]
             if following > threshold / 30 and not double and tile.real.dtype.itemsize == 4:
                 # The values run on down, and one float64 transform reaches further than many in float32.
                 double, threshold = True, largest * _error(self.double_type) / tolerance
                 grades, highest = self._graded(tile, threshold)
                 continue
-            bright = wanted ^ faint
-            if self._are_few(bright):
-                direct |= bright
+            if np.count_nonzero(bright_boxes) <= self.few_boxes:
+                direct = direct | bright_boxes
             else:
                 sums = np.empty_like(result) if started else result
                 self._correlate(tile, largest, double, sums, whole)
@@ -184,7 +176,7 @@ class Guarded:
             if last:
                 if not started:
                     result[...] = 0
-                return direct | faint
+                return direct | faint_boxes
             loops.replace_graded(_flat(tile), grades, _BRIGHT, _BRIGHT, 0)
             wanted, largest, double = faint, following, whole and double
             threshold = min(largest * _error(tile.dtype) / tolerance, largest)

@@ -34,6 +34,7 @@ class Arithmetic(NamedTuple):
     omit: bool = False
     skip_zeros: bool = False
     truncate: np.dtype | None = None  # the integer type that each pass's result is cast to, as in C
+    offset: float = 0
 
 
 def power_above(size: float) -> float:
@@ -146,7 +147,11 @@ def narrowed(arithmetic: Arithmetic, term: Term, source: Ends, destination: Ends
     """In 16-bit lanes, twice as many as float32's, if bytes and whole weights keep every sum exact there."""
     if source.data.dtype.itemsize > 1 or source.mask is not None or arithmetic.omit or arithmetic.truncate is not None:
         return arithmetic
-    if type_code(destination.data.dtype) not in ("i1", "u1", "i2", "f4", "f8") or arithmetic.fill not in range(256):
+    if (
+        type_code(destination.data.dtype) not in ("i1", "u1", "i2", "f4", "f8")
+        or arithmetic.offset
+        or arithmetic.fill not in range(256)
+    ):
         return arithmetic
     small = all(weights.dtype.kind == "f" and weights.size < BOX_TAPS * 4 for _, weights in term)
     if not small or not 0 < magnitude(term) <= 256 or not is_integral(term):
@@ -196,6 +201,6 @@ def direct_program(
             result = (
                 passes.renormalised(signal, present, *terms) if arithmetic.omit else passes.correlate(signal, terms)
             )
-            signals.write(builder, result, destination)
+            signals.write(builder, result, destination, arithmetic.offset)
 
-    return build_program(recipe, tiling, arithmetic.work, source.untouched)
+    return build_program(recipe, tiling, arithmetic.work, source.is_plain)

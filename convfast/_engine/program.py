@@ -6,6 +6,7 @@ get their addresses last, so that a block whose last reader has run is used agai
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from convfast._engine import targets
-from convfast._engine.arrays import Operand
+from convfast._engine.arrays import FLOAT32, Operand
 from convfast._engine.steps import ABSOLUTE, SCRATCH, Action, Step, View, copying, loop, type_code
 from convfast._engine.tiling import Tiling, round_up
 from convfast._native import tiles
@@ -32,6 +33,7 @@ class _Draft(NamedTuple):
     owners: np.ndarray | None = None  # for each entry of `action.taps`, the view that its offset is from
     fill: Action | None = None
     movable: bool = False  # whether it could write straight to an array
+    narrows: bool = False  # and to one of small integers
 
 
 class Builder:
@@ -40,6 +42,8 @@ class Builder:
         self.lane_axis = tiling.lane_axis
         self.drafts: list[_Draft] = []
         self.constants: list[np.ndarray] = []
+        self.readable: View | None = None  # an input that could have been read in place
+        self.reads_integers = True  # and nothing else, so that no sum can be NaN
         self._block_bytes: list[int] = []
         self._input_spans = tuple((lattice.stride, lattice.reach) for lattice in tiling.lattices)
 
@@ -61,11 +65,11 @@ class Builder:
     def _view(self, operand: Operand, spans: tuple[tuple[int, int], ...]) -> View:
         return View(operand.slot, 0, operand.offset, operand.dtype, self.tiling.arrange(operand.strides), spans)
 
-    def has_rows(self, view: View) -> bool:
-        """Whether its rows are adjacent elements of the working type, as the arithmetic needs."""
-        size = self.dtype.itemsize
+    def has_rows(self, view: View, dtype: np.dtype | None = None) -> bool:
+        """Whether its rows are adjacent elements of the working type, or of `dtype`, as the arithmetic needs."""
+        size = view.dtype.itemsize
         adjacent = view.strides[self.lane_axis :] in ((size,), (size * self.tiling.channels, size))
-        return adjacent and view.dtype.isnative and type_code(view.dtype) == type_code(self.dtype)
+        return adjacent and view.dtype.isnative and type_code(view.dtype) == type_code(dtype or self.dtype)
 
     def constant(self, value: Any, spans: tuple[tuple[int, int], ...] | None = None) -> View:
         self.constants.append(np.array([value], self.dtype))
@@ -75,10 +79,13 @@ class Builder:
     def read(self, source: Operand | View, fill: Any, ignored: Any = 0, dtype: np.dtype | None = None) -> View:
         """The tile's input with its halo. Outside cells are `fill` in a constant border, or else `ignored`."""
         view = self._view(source, self._input_spans) if isinstance(source, Operand) else source
-        if self.in_place and dtype is None and self.has_rows(view):
-            shift = sum(axis.before * stride for axis, stride in zip(self.tiling.axes, view.strides))
-            return view._replace(offset=view.offset - shift, dtype=self.dtype)
         dtype = dtype or self.dtype
+        self.reads_integers &= view.dtype.kind in "biu" and abs(fill) < 1e6 and not math.isnan(ignored)
+        if isinstance(source, Operand) and self.has_rows(view, dtype):
+            self.readable = view
+        if self.in_place and isinstance(source, Operand) and self.has_rows(view, dtype):
+            shift = sum(axis.before * stride for axis, stride in zip(self.tiling.axes, view.strides))
+            return view._replace(offset=view.offset - shift, dtype=dtype)
         outside = copying(dtype, dtype)._replace(values=np.array([fill, ignored], dtype))
         target = self._block(self._input_spans, dtype)
         self.drafts.append(_Draft("stage", copying(view.dtype, dtype), [view], target, fill=outside))
@@ -93,7 +100,9 @@ class Builder:
         row_axis: int = -1,
         owners: np.ndarray | None = None,
         movable: bool = True,
+        narrows: bool = False,
         kind: str = "apply",
+        dtype: np.dtype | None = None,
     ) -> View:
         """Run a loop on views of equal strides. By default each view is one tap, and the result is what all cover."""
         if owners is None and action.count == 0:
@@ -101,14 +110,9 @@ class Builder:
                 action._replace(taps=np.zeros(len(reads), np.intp), count=len(reads)),
                 np.arange(len(reads)),
             )
-        target = self._block(spans or tuple(map(min, zip(*(view.spans for view in reads)))), self.dtype)
-        self.drafts.append(_Draft(kind, action, reads, target, row_axis, owners, movable=movable))
+        target = self._block(spans or tuple(map(min, zip(*(view.spans for view in reads)))), dtype or self.dtype)
+        self.drafts.append(_Draft(kind, action, reads, target, row_axis, owners, movable=movable, narrows=narrows))
         return target
-
-    def retyped(self, view: View, dtype: np.dtype) -> View:
-        """Carry on in another working type."""
-        self.dtype = dtype
-        return self.copy(view)
 
     def copy(self, view: View, dtype: np.dtype | None = None) -> View:
         target = self._block(view.spans, dtype or self.dtype)
@@ -123,22 +127,26 @@ class Builder:
             targets.compiled().POINTWISE[operation],
             scale=scale,
             values=None if values is None else np.array(values, self.dtype),
-            target_size=self.dtype.itemsize,
         )
         alike = all(self.has_rows(view) and view[::4] == views[0][::4] for view in views)  # in slot and strides
         reads = views if alike else [self.copy(view) for view in views]
-        return self.apply(action, reads, kind="average" if operation == "mean" else "apply")
+        return self.apply(action, reads)
 
     def hide(self, view: View, mask: View, value: Any) -> None:
         """Overwrite a whole block with `value` where a block of bytes is not 0."""
         action = Action(loop("hide", self.dtype), values=np.array([value], self.dtype))
         self.drafts.append(_Draft("apply", action, [mask, view], view))
+        self.reads_integers = False
 
     def write(self, view: View, destination: Operand) -> None:
         """Store a view that has one element per output. Nothing may read it afterwards."""
         target, last = self._view(destination, view.spans), self.drafts[-1] if self.drafts else None
-        if last and last.movable and last.target == view and self.has_rows(target):
+        movable = last is not None and last.movable and last.target == view and self.has_rows(target, target.dtype)
+        narrow = targets.compiled().NARROW_TYPES.get(type_code(target.dtype))
+        if last and movable and self.has_rows(target):
             self.drafts[-1] = last._replace(target=target)
+        elif last and movable and last.narrows and narrow and self.reads_integers and self.dtype == FLOAT32:
+            self.drafts[-1] = last._replace(target=target, action=last.action._replace(target_type=narrow))
         else:
             self.drafts.append(_Draft("apply", copying(view.dtype, target.dtype), [view], target))
 
@@ -164,7 +172,7 @@ class Builder:
                     places.append(place := [end, size, 0])
                     end += size
                 addresses[block], place[2] = place[0], last_use[block]
-        return addresses, end + row_bytes + 64  # loops read whole vectors, and `slide_along` whole folds
+        return addresses, end + row_bytes + 256  # loops read whole vectors, and `slide_along` whole folds
 
     def finish(self) -> tuple[list[Step], int]:
         addresses, scratch_bytes = self._addresses()
@@ -173,7 +181,7 @@ class Builder:
             return view.slot, view.offset + (addresses[view.block] if view.slot == SCRATCH else 0)
 
         steps = []
-        for kind, action, reads, target, row_axis, owners, fill, _ in self.drafts:
+        for kind, action, reads, target, row_axis, owners, fill, *_ in self.drafts:
             if owners is not None and action.taps is not None:
                 starts = np.array([place(view)[1] for view in reads], np.intp)
                 action.taps.reshape(len(owners), action.taps.size // max(len(owners), 1) or 1)[:, 0] += (
@@ -184,37 +192,46 @@ class Builder:
         return steps, scratch_bytes
 
 
-def _margins(builder: Builder, source: Operand) -> tuple[int, int, int] | None:
-    """The outputs at the ends of a row that must be staged (see `tiles.Program`), or None to stage them all."""
-    tiling = builder.tiling
-    axis, view = tiling.axes[tiling.lane_axis], builder._view(source, ())
+def _inner_outputs(tiling: Tiling, source: View) -> list[tuple[int, int]] | None:
+    """On each axis, the range of outputs to compute in place; or None if that would not repay the splitting."""
     if tiling.whole >= 0 or tiling.cycles > _IN_PLACE_CYCLES:
         return None
-    if not builder.has_rows(view) or any(each.spacing > 1 or each.segments > 1 for each in tiling.lattices):
+    if any(lattice.spacing > 1 or lattice.segments > 1 for lattice in tiling.lattices):
         return None
+    size, lane = source.dtype.itemsize, tiling.lane_axis
     unit = -(-tiling.lanes // tiling.channels)
-    left = round_up(-(-axis.before // axis.stride), unit)
-    inside = (axis.size + axis.before - axis.span) // axis.stride + 1
-    # A loop may read most of a vector past its last element, and `slide_along` a fold of at most the span.
-    safe = inside - -(-(unit + (axis.span if axis.taps > 16 else 0)) // axis.stride)
-    safe = left + (safe - left) // unit * unit
-    pitches = [math.prod(each.size for each in tiling.axes[index + 1 :]) for index in range(len(tiling.axes))]
-    packed = view.strides == tuple(pitch * builder.dtype.itemsize for pitch in pitches)
-    if (safe - left) * axis.stride * tiling.channels * builder.dtype.itemsize < _IN_PLACE_ROW_BYTES:
-        return None
-    return left, 0 if packed and inside >= axis.outputs else axis.outputs - safe, axis.outputs - safe
+    ranges = [
+        [-(-axis.before // axis.stride), min((axis.size + axis.before - axis.span) // axis.stride + 1, axis.outputs)]
+        for axis in tiling.axes
+    ]
+    # A loop may read a few vectors past its last element, and `slide_along` a fold of at most the span.
+    row = tiling.axes[lane]
+    overread = unit * min(row.stride, 4) + (row.span if row.taps > 7 else 0)
+    pitches = [math.prod(axis.size for axis in tiling.axes[index + 1 :]) for index in range(len(tiling.axes))]
+    if source.strides == tuple(pitch * size for pitch in pitches):  # then only the array's end is in danger
+        ranges[0][1] -= -(-overread * tiling.channels // (pitches[0] * tiling.axes[0].stride))
+    else:
+        ranges[lane][1] -= -(-overread // row.stride)
+    for index, (axis, (first, end)) in enumerate(zip(tiling.axes, ranges)):
+        if (first, end) != (0, axis.outputs):
+            multiple = unit if index == lane else 4
+            first = round_up(first, multiple)
+            ranges[index] = [first, end := first + (end - first) // multiple * multiple]
+            if (end - first) * (axis.stride * tiling.channels * size if index == lane else 64) < _IN_PLACE_ROW_BYTES:
+                return None
+    return [(first, end) for first, end in ranges]
 
 
 def build_program(
-    recipe: Callable[[Builder], None], tiling: Tiling, dtype: np.dtype, source: Operand | None = None
+    recipe: Callable[[Builder], None], tiling: Tiling, dtype: np.dtype, in_place: bool = True
 ) -> tiles.Program:
-    """`source` is the operand that the recipe reads and never changes, so that it need not always be staged."""
+    """`in_place` says that the recipe reads one operand and never changes it, so that it need not always be staged."""
     builders = [Builder(tiling, dtype, in_place=False)]
-    margins = source and _margins(builders[0], source)
-    if margins:
+    recipe(builders[0])
+    inner = _inner_outputs(tiling, builders[0].readable) if in_place and builders[0].readable else None
+    if inner:
         builders.append(Builder(tiling, dtype, in_place=True))
-    for builder in builders:
-        recipe(builder)
+        recipe(builders[1])
     variants, sizes = zip(*(builder.finish() for builder in builders))
     if max(sizes) > MAX_SCRATCH_BYTES:
         raise ValueError(
@@ -222,11 +239,9 @@ def build_program(
             f"{max(sizes) >> 20} MiB of scratch memory; the limit is {MAX_SCRATCH_BYTES >> 20} MiB"
         )
     axes = [
-        (*axis[:6], tiles.BORDERS[axis.border], axis.outputs, tile, each.segments, each.dilation, each.spacing)
-        for axis, tile, each in zip(tiling.axes, tiling.tile, tiling.lattices)
+        (*axis[:6], tiles.BORDERS[axis.border], axis.outputs, tile, each.segments, each.dilation, each.spacing, *ends)
+        for axis, tile, each, ends in zip(tiling.axes, tiling.tile, tiling.lattices, inner or itertools.repeat((0, 0)))
     ]
     steps = [step for variant in variants for step in variant]
     constants = [constant for builder in builders for constant in builder.constants]
-    return tiles.Program(
-        axes, tiling.lane_axis, steps, len(variants[0]), margins or (0, 0, 0), max(sizes), tiling.nanoseconds, constants
-    )
+    return tiles.Program(axes, tiling.lane_axis, steps, len(variants[0]), max(sizes), tiling.nanoseconds, constants)

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from convfast._engine import signals
-from convfast._engine.arrays import UINT8, UINT16
+from convfast._engine.arrays import FLOAT32, UINT8, UINT16
 from convfast._engine.calls import Layout, Stage
 from convfast._engine.ends import Ends
 from convfast._engine.program import Builder, build_program
-from convfast._engine.sliding import Reducer
+from convfast._engine.sliding import Division, Reducer
 from convfast._engine.splitting import WASTEFUL_OVERLAP, split
 from convfast._engine.steps import View
 from convfast._engine.tiling import Tiling
@@ -26,11 +26,10 @@ class Reduction(NamedTuple):
     fill: Any
     omit: bool
 
-    def over_window(self, builder: Builder, operation: str, view: View, scale: float = 1.0) -> View:
-        tiling, reducer = builder.tiling, Reducer(builder, operation, view, scale)
+    def over_window(self, reducer: Reducer, division: Division | None = None) -> View:
         if self.cells is None:
-            return reducer.box([index for index, axis in enumerate(tiling.axes) if not axis.is_batch])
-        return reducer.footprint(tiling.arranged(self.cells))
+            return reducer.box([index for index, axis in enumerate(reducer.tiling.axes) if not axis.is_batch], division)
+        return reducer.footprint(reducer.tiling.arranged(self.cells), division)
 
     def extreme(self, builder: Builder, source: Ends, destination: Ends) -> None:
         if self.work.kind == "f":
@@ -41,40 +40,45 @@ class Reduction(NamedTuple):
             operation, limits = self.operation, np.iinfo(self.work)
             neutral = limits.min if operation == "max" else 1 if source.data.dtype.kind == "b" else limits.max
             (view,) = signals.read(builder, source, int(self.fill), neutral, hidden=neutral)
-        result, kind = self.over_window(builder, operation, view), destination.data.dtype.kind
+        result, kind = self.over_window(Reducer(builder, operation, view)), destination.data.dtype.kind
         if {kind, self.work.kind} == {"i", "u"}:  # between int64 and uint64, saturate
             result = builder.copy(result)
             limit = builder.copy(builder.constant(0 if kind == "u" else 2**63 - 1))
             result = Reducer(builder, "max" if kind == "u" else "min", result).combine([result, limit])
         signals.write(builder, [result], destination)
 
-    def sums_bytes(self, window: Window, source: Ends) -> bool:
-        """Whether a mean's sums fit in 16-bit lanes, which are twice as many as float32's."""
+    def narrow_types(self, window: Window, source: Ends) -> tuple[np.dtype, np.dtype]:
+        """What to read the input as, and to hold partial sums in. Small integers can skip a pass, or fill more lanes."""
+        dtype, taps = source.data.dtype, math.prod(axis.taps for axis in window)
         plain = self.operation == "mean" and self.cells is None and not self.omit and source.mask is None
-        small = source.data.dtype.kind in "bu" and source.data.dtype.itemsize == 1 and self.fill in range(256)
-        return plain and small and math.prod(axis.taps for axis in window) <= 257
+        if not plain or self.work != FLOAT32 or dtype not in (UINT8, UINT16) or self.fill not in range(256):
+            return self.work, self.work
+        if taps <= 16 and all(axis.stride >= axis.taps for axis in window):
+            return dtype, self.work
+        return (UINT16, UINT16) if dtype == UINT8 and taps <= 257 else (self.work, self.work)
 
     def mean(self, builder: Builder, source: Ends, destination: Ends) -> None:
         axes = builder.tiling.axes
         count = math.prod(axis.taps for axis in axes) if self.cells is None else int(self.cells.sum())
-        bounded = source.data.dtype.kind in "biu" and abs(self.fill) < 1e20
-        scale = 1.0 if bounded else 0.5 ** (count - 1).bit_length()
-        signal = signals.read(builder, source, self.fill, math.nan if self.omit else 0)
-        present = None
-        if self.omit:
-            signal, present = signals.without_nan(builder, signal)
-        elif self.cells is not None and any(axis.drops_cells for axis in axes):
-            present = builder.read(builder.constant(1), 1, 0)
-        sums = [self.over_window(builder, "sum", part, scale) for part in signal]
-        if builder.dtype != self.work:
-            sums = [builder.retyped(sums[0], self.work)]
-        if present is not None:
-            counts = self.over_window(builder, "sum", present, scale)
-            means = [builder.pointwise("ratio", part, counts) for part in sums]
-        elif self.cells is None and any(axis.drops_cells for axis in axes):
-            means = [builder.pointwise("mean", part, scale=scale) for part in sums]
-        else:
-            means = [builder.pointwise("divide", part, scale=scale * count) for part in sums]
+        whole = source.data.dtype.kind in "biu" and abs(self.fill) < 2**16 and self.fill % 1 == 0
+        scale = 1.0 if whole else 0.5 ** (count - 1).bit_length()
+        read_as, partial = self.narrow_types(tuple(axes), source)
+        signal = signals.read(builder, source, self.fill, math.nan if self.omit else 0, dtype=read_as)
+        drops_cells = any(axis.drops_cells for axis in axes)
+        if self.omit or (drops_cells and self.cells is not None):
+            if self.omit:
+                signal, present = signals.without_nan(builder, signal)
+            else:
+                present = builder.read(builder.constant(1), 1, 0)
+            counts, *sums = (self.over_window(Reducer(builder, "sum", view, scale)) for view in (present, *signal))
+            signals.write(builder, [builder.pointwise("ratio", part, counts) for part in sums], destination)
+            return
+        # A reciprocal is exact for a power of two; and an odd count of small integers is never near a tie.
+        rounds_alike = whole and count % 2 == 1 and count < 32 and destination.data.dtype.itemsize <= 2
+        rounds_alike &= destination.data.dtype.kind in "iu" and source.data.dtype.itemsize <= 2
+        by_reciprocal = count & (count - 1) == 0 or rounds_alike
+        division = Division(scale, counted=True) if drops_cells else Division(scale * count, False, by_reciprocal)
+        means = [self.over_window(Reducer(builder, "sum", part, scale, partial), division) for part in signal]
         signals.write(builder, means, destination)
 
 
@@ -91,8 +95,8 @@ def _stages(
     copies = len(source.data.parts()) + (is_mean and reduction.omit)
     blocks = copies * (2 + any(axis.taps > 7 for axis in filtered) + 2 * (not is_box))
     cycles *= copies * math.prod(min(axis.stride, axis.taps) for axis in window) ** 0.7
-    first_type = UINT16 if reduction.sums_bytes(window, source) else reduction.work
-    tiling = Tiling(window, source.operands() + destination.operands(), first_type.itemsize, blocks, cycles, whole)
+    size = reduction.narrow_types(window, source)[1].itemsize
+    tiling = Tiling(window, source.operands() + destination.operands(), size, blocks, cycles, whole)
 
     if is_box and copies == 1 and tiling.overlap > WASTEFUL_OVERLAP:
         halves = split(window, tiling, source, destination, reduction.work, temporaries)
@@ -100,7 +104,9 @@ def _stages(
             first = _stages(reduction, halves.inner, source, halves.middle, temporaries)
             return first + _stages(reduction, halves.outer, halves.middle, destination, temporaries, halves.whole)
     recipe = reduction.mean if is_mean else reduction.extreme
-    return [build_program(lambda builder: recipe(builder, source, destination), tiling, first_type, source.untouched)]
+    return [
+        build_program(lambda builder: recipe(builder, source, destination), tiling, reduction.work, source.is_plain)
+    ]
 
 
 def pool_stages(

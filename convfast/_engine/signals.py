@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from convfast._engine.arrays import UINT8
 from convfast._engine.ends import Ends
 from convfast._engine.program import Builder
@@ -16,10 +18,17 @@ from convfast._engine.steps import View
 Signal = list[View]
 
 
-def read(builder: Builder, source: Ends, fill: complex, ignored: float = 0, hidden: float = math.nan) -> Signal:
+def read(
+    builder: Builder,
+    source: Ends,
+    fill: complex,
+    ignored: float = 0,
+    hidden: float = math.nan,
+    dtype: np.dtype | None = None,
+) -> Signal:
     """Masked elements become `hidden`."""
     parts = source.data.parts()
-    signal = [builder.read(part, value, ignored) for part, value in zip(parts, (fill.real, fill.imag))]
+    signal = [builder.read(part, value, ignored, dtype) for part, value in zip(parts, (fill.real, fill.imag))]
     if fill.imag and len(signal) == 1:
         signal.append(builder.read(builder.constant(0), fill.imag, ignored))
     if source.mask is not None:
@@ -45,7 +54,9 @@ def without_nan(builder: Builder, signal: Signal) -> tuple[Signal, View]:
     return signal, present
 
 
-def write(builder: Builder, signal: Signal, destination: Ends) -> None:
+def write(builder: Builder, signal: Signal, destination: Ends, offset: float = 0) -> None:
+    if offset:
+        signal = [builder.pointwise("offset", signal[0], scale=offset), *signal[1:]]
     if destination.mask is not None:
         builder.write(builder.pointwise("absent", _nan_in_either(builder, signal)), destination.mask)
     for view, part in zip([*signal, builder.constant(0)], destination.data.parts()):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from convfast._engine import targets
 from convfast._engine.program import Builder
-from convfast._engine.steps import Action, View, loop
+from convfast._engine.steps import Action, View, loop, type_code
 from convfast._engine.weighing import MAX_TERMS
 
 _DIRECT_TAPS = 7  # up to here, reading each tap beats a pass that shares work
@@ -17,35 +18,82 @@ _ONE_PASS_CELLS = 6
 _RADIX = 4
 
 
-class Reducer:
-    """Reduces one view. A sum is multiplied by `scale` as the view is read, so that it cannot overflow."""
+class Division(NamedTuple):
+    """What makes a sum a mean."""
 
-    def __init__(self, builder: Builder, operation: str, source: View, scale: float = 1.0) -> None:
+    divisor: float
+    counted: bool = False  # the divisor is also multiplied by the number of cells that count in each window
+    by_reciprocal: bool = False
+
+
+class Reducer:
+    """Reduces one view. A sum is multiplied by `scale` as the view is read, so that it cannot overflow.
+
+    Partial results are of type `dtype`, if that is not the builder's. A float32 sum may read small integers.
+    """
+
+    def __init__(
+        self, builder: Builder, operation: str, source: View, scale: float = 1.0, dtype: np.dtype | None = None
+    ) -> None:
         self.builder, self.tiling, self.source, self.scale = builder, builder.tiling, source, scale
         self.operation = targets.compiled().REDUCTIONS[operation]
-        self.sums = operation == "sum"
+        self.sums, self.dtype = operation == "sum", dtype or builder.dtype
 
-    def _action(self, name: str, view: View) -> Action:
-        unscaled = view[:2] == self.source[:2]
-        return Action(loop(name, self.builder.dtype), self.operation, scale=self.scale if unscaled else 1.0)
+    def _scale(self, view: View) -> float:
+        return self.scale if view[:2] == self.source[:2] else 1.0
+
+    def _action(self, name: str, view: View, dtype: np.dtype) -> Action:
+        narrow = 0 if view.dtype == dtype else targets.compiled().NARROW_TYPES[type_code(view.dtype)]
+        scale, size = self._scale(view), dtype.itemsize
+        return Action(loop(name, dtype), self.operation, scale=scale, source_type=narrow, source_size=size)
+
+    def _alike(self, taps: Sequence[View]) -> Sequence[View]:
+        """The same reduction as views that one step can take: not too many, and of one layout and scale."""
+        groups: dict[object, list[View]] = defaultdict(list)
+        for tap in taps:
+            groups[tap.slot, tap.dtype, tap.strides, self._scale(tap)].append(tap)
+        if len(groups) > 1:
+            return self._alike([self.combine(group) for group in groups.values()])
+        if len(taps) > MAX_TERMS:
+            return self._alike([self.combine(taps[at : at + MAX_TERMS]) for at in range(0, len(taps), MAX_TERMS)])
+        return taps
 
     def combine(self, taps: Sequence[View]) -> View:
         """Reduce a list of views into a block."""
-        groups: dict[object, list[View]] = defaultdict(list)
-        for tap in taps:
-            groups[tap.slot, tap.strides, self._action("combine", tap).scale].append(tap)
-        if len(groups) > 1:  # one step takes views of one layout and scale
-            return self.combine([self.combine(group) for group in groups.values()])
-        if len(taps) > MAX_TERMS:
-            return self.combine([self.combine(taps[at : at + MAX_TERMS]) for at in range(0, len(taps), MAX_TERMS)])
-        return self.builder.apply(self._action("combine", taps[0]), taps)
+        taps = self._alike(taps)
+        return self.builder.apply(self._action("combine", taps[0], self.dtype), taps, dtype=self.dtype)
+
+    def _concluded(self, taps: Sequence[View], strided: bool, pairwise: bool, division: Division | None) -> View:
+        """The last step, which also applies the rows' stride if `strided`, and then divides."""
+        builder, lane = self.builder, self.builder.lane_axis
+        stride = self.tiling.lattices[lane].stride if strided else 1
+        if stride > 1 and not self._halves():
+            apart = self._settled(taps).sampled(lane)
+            return self._concluded([builder.copy(apart, self.dtype)], False, False, division) if division else apart
+        if stride == 1 and division is None:
+            return self._settled(taps)
+        first, *rest = self._alike(taps)
+        spans = tuple(map(min, zip(first.spans, *(tap.spans for tap in rest), first.spans)))
+        first = first._replace(spans=spans).sampled(lane) if strided else first._replace(spans=spans)
+        action = self._action("combine", first, builder.dtype)._replace(halvings=stride // 2, pairwise=pairwise)
+        if division:
+            action = action._replace(divisor=division.divisor, by_reciprocal=division.by_reciprocal)
+        kind = "average" if division and division.counted else "apply"
+        return builder.apply(action, [first, *rest], first.spans, narrows=self.sums, kind=kind)
+
+    def _halves(self) -> bool:
+        """Whether `combine` can apply the rows' stride in registers."""
+        return self.tiling.channels == 1 and self.tiling.lattices[self.builder.lane_axis].stride in (2, 4)
 
     def _slide(self, view: View, axis: int, lag: int, count: int) -> View:
         along = axis == self.builder.lane_axis
-        action = self._action("slide_along" if along else "slide_down", view)
+        view = view if view.dtype == self.dtype else self.combine([view])
+        action = self._action("slide_along" if along else "slide_down", view, self.dtype)
         action = action._replace(count=count, lag=lag * self.tiling.channels if along else lag)
         spans = view.shifted(axis, (count - 1) * lag).spans
-        return self.builder.apply(action, [view], spans, row_axis=-1 if along else axis, movable=False)
+        return self.builder.apply(
+            action, [view], spans, row_axis=-1 if along else axis, movable=False, dtype=self.dtype
+        )
 
     def _run(self, view: View, axis: int, lag: int, count: int, direct: int = _DIRECT_TAPS) -> list[View]:
         """A few views that together reduce to `count` taps, `lag` elements apart."""
@@ -65,8 +113,8 @@ class Reducer:
             taps.append(grouped.shifted(axis, (count - size) * lag))
         return taps
 
-    def _settled(self, taps: list[View]) -> View:
-        shared = len(taps) == 1 and self._action("combine", taps[0]).scale == 1 and self.builder.has_rows(taps[0])
+    def _settled(self, taps: Sequence[View]) -> View:
+        shared = len(taps) == 1 and self._scale(taps[0]) == 1 and self.builder.has_rows(taps[0], self.dtype)
         return taps[0] if shared else self.combine(taps)
 
     def _finished(self, view: View, axis: int) -> View:
@@ -75,21 +123,22 @@ class Reducer:
             return view.sampled(axis)
         return view._replace(spans=(*view.spans[:axis], (view.spans[axis][0], 1), *view.spans[axis + 1 :]))
 
-    def box(self, axes: Sequence[int]) -> View:
-        """Over all the taps of `axes`. If the rows have a stride, the result's elements are not adjacent."""
-        taps = [self.source]
+    def box(self, axes: Sequence[int], division: Division | None = None) -> View:
+        """Over all the taps of `axes`. If the rows have a stride, the result's elements may not be adjacent."""
+        taps, lane, pairwise = [self.source], self.builder.lane_axis, False
         for axis in axes:
             count, (stride, lag) = self.tiling.axes[axis].taps, self.tiling.lattices[axis][:2]
             direct = _DIRECT_TAPS
-            if axis != self.builder.lane_axis and (stride > 1 or self.tiling.lattices[axis].segments > 1):
+            if axis != lane and (stride > 1 or self.tiling.lattices[axis].segments > 1):
                 direct = min(_DIRECT_TAPS * max(stride, lag), MAX_TERMS)  # windows hardly overlap
-            if len(taps) > 1 and count > 1 and (len(taps) * count > _ONE_PASS_CELLS or stride > 1):
+            if axis == lane and self._halves() and (count, lag) == (stride, 1):
+                pairwise, count = True, 1
+            if len(taps) > 1 and count > 1 and len(taps) * count > _ONE_PASS_CELLS:
                 taps = [self.combine(taps)]
             taps = [self._finished(each, axis) for tap in taps for each in self._run(tap, axis, lag, count, direct)]
-        result, lane = self._settled(taps), self.builder.lane_axis
-        return result.sampled(lane) if lane in axes else result
+        return self._concluded(taps, lane in axes, pairwise, division)
 
-    def footprint(self, cells: np.ndarray) -> View:
+    def footprint(self, cells: np.ndarray, division: Division | None = None) -> View:
         """Over the true cells, in loop order, as a union of runs. Each length of run is built from the one before."""
         axis = next((axis for axis, size in enumerate(cells.shape) if size > 1), 0)
         lags = [lattice.dilation for lattice in self.tiling.lattices]
@@ -119,4 +168,4 @@ class Reducer:
                 total.append(tap)
             if len({tap.block for tap in total}) > 2:  # frees the blocks for the longer runs
                 total = [self.combine(total)]
-        return self._settled(total).sampled(self.builder.lane_axis)
+        return self._concluded(total, True, False, division)

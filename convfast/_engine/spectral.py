@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from convfast._engine import linear, signals
 from convfast._engine.arrays import Operand, packed_strides
 from convfast._engine.blocking import Blocking
 from convfast._engine.ends import Ends
 from convfast._engine.factors import Factor, tolerance
-from convfast._engine.guard import Guarded
+from convfast._engine.guard import RUN_BOXES, Guarded
 from convfast._engine.linear import Arithmetic
 from convfast._engine.program import Builder, build_program
 from convfast._engine.tiling import Tiling
@@ -34,15 +35,18 @@ class _Boxes:
         self.tiling, self.program = tiling, program
 
     @classmethod
-    def copying(cls, window: Window, source: Ends, destination: Ends, arithmetic: Arithmetic) -> _Boxes:
+    def copying(
+        cls, window: Window, source: Ends, destination: Ends, work: np.dtype, fill: complex = 0, offset: float = 0
+    ) -> _Boxes:
         def recipe(builder: Builder) -> None:
-            signals.write(builder, signals.read(builder, source, arithmetic.fill), destination)
+            signals.write(builder, signals.read(builder, source, fill), destination, offset)
 
-        tiling = Tiling(window, source.operands(), arithmetic.work.itemsize, 2, 4, join=False)
-        return cls(tiling, build_program(recipe, tiling, arithmetic.work, source.untouched))
+        tiling = Tiling(window, source.operands(), work.itemsize, 2, 4, join=False)
+        return cls(tiling, build_program(recipe, tiling, work, source.is_plain))
 
-    def run(self, arrays: Arrays, first: Sequence[int], count: Sequence[int], shift: int = 0) -> int:
-        return self.program.job(arrays, self.tiling.arrange(first), self.tiling.arrange(count), shift).lead()
+    def run(self, arrays: Arrays, boxes: ArrayLike, shift: int = 0) -> int:
+        """`boxes` lists a first output and a count of them, each by the array's axes."""
+        return self.program.job(arrays, np.asarray(boxes, np.intp).take(self.tiling.order, 2), shift).lead()
 
 
 class OverlapSave:
@@ -65,7 +69,7 @@ class OverlapSave:
         self.blocking, self.kernel, self.window = blocking, kernel, window
         self.source, self.destination, self.arithmetic, self.integers = source, destination, arithmetic, integers
         self.tolerance = tolerance(arithmetic.work, math.prod(axis.taps for axis in window))
-        self.local = local
+        self.local, work = local, arithmetic.work
         self.slot = 1 + max(operand.slot for operand in source.operands() + destination.operands())
         is_complex = "c" in (source.data.dtype.kind, kernel.weights.dtype.kind)
         self.dtype = np.result_type(arithmetic.work, np.complex64) if is_complex else arithmetic.work
@@ -79,9 +83,9 @@ class OverlapSave:
             Axis(axis.size, 1, 1, 1, axis.before, axis.after, axis.border, (axis.outputs - 1) * axis.stride + axis.span)
             for axis in window
         )
-        self.reading = _Boxes.copying(padded, source, Ends(self.tile_buffer), arithmetic)
+        self.reading = _Boxes.copying(padded, source, Ends(self.tile_buffer), work, arithmetic.fill)
         whole = tuple(Axis.batch(axis.outputs) for axis in window)
-        self.writing = _Boxes.copying(whole, Ends(self.result_buffer), destination, Arithmetic(arithmetic.work))
+        self.writing = _Boxes.copying(whole, Ends(self.result_buffer), destination, work, offset=arithmetic.offset)
 
         axes, weights = [window[index] for index in blocking.order], kernel.weights.transpose(blocking.order)
         self.guarded = Guarded(blocking, axes, weights, self.dtype, direct_nanoseconds)
@@ -121,50 +125,49 @@ class OverlapSave:
         ):
             for axis, index in enumerate(order):
                 tile[(slice(None),) * axis + (slice(needed[index], None),)] = 0
-            self.reading.run((*arrays, tile), corner, needed, _offset(self.tile_buffer, corner))
+            self.reading.run((*arrays, tile), [(corner, needed)], _offset(self.tile_buffer, corner))
             allowed = self.tolerance if self.local else math.inf
-            direct: np.ndarray | None
+            valid = tuple(slice(count[index]) for index in order)
             if self.arithmetic.omit:
-                direct = self._renormalised(tile, result, allowed, [count[index] for index in order])
+                direct = self._renormalised(tile, result, allowed, valid)
             else:
                 direct = self.guarded(tile, result, allowed, self.integers)
-            if direct is not None and not direct.any():
-                direct = None
-            if direct is not None:
-                result[direct] = 0  # or storing a NaN that is about to be replaced would be reported
-            flags = self.writing.run((*arrays, result), first, count, _offset(self.result_buffer, first))
-        if direct is not None:
-            for start, extent in self._direct_boxes(direct[tuple(slice(count[index]) for index in order)], count):
+            flags = self.writing.run((*arrays, result), [(first, count)], _offset(self.result_buffer, first))
+        if direct is not None and direct.any():
+            boxes = self._runs(direct, first, count)
+            for start in range(0, len(boxes), self.guarded.runs_at_once):
                 if not job.cancelled:
-                    flags |= self._direct.run(arrays, [origin + at for origin, at in zip(first, start)], extent)
+                    flags |= self._direct.run(arrays, boxes[start : start + self.guarded.runs_at_once])
         return flags
 
-    def _renormalised(self, tile: np.ndarray, result: np.ndarray, allowed: float, count: list[int]) -> np.ndarray:
-        """nan="omit": sum(k) * sum(k * x) / sum(k * present). Returns the outputs left for direct sums."""
+    def _renormalised(
+        self, tile: np.ndarray, result: np.ndarray, allowed: float, valid: tuple[slice, ...]
+    ) -> np.ndarray | None:
+        """nan="omit": sum(k) * sum(k * x) / sum(k * present). Returns the boxes left for direct sums."""
         missing, gain = np.isnan(tile), self.guarded.gain
-        occupied = self.guarded.highest(~missing)
+        empty = ~self.guarded.highest(~missing)
         with borrowed(tile.shape, tile.dtype) as present, borrowed(result.shape, tile.dtype) as divisor:
             np.logical_not(missing, out=present, casting="unsafe")
             self.guarded(present, divisor, math.inf, False)
-            sizes = np.abs(divisor)
-            slight = sizes < _LEAST_PRESENT * gain
-            np.copyto(sizes, gain, where=slight)
-            least = float(sizes[tuple(map(slice, count))].min()) / gain
+            slight = np.abs(divisor) < _LEAST_PRESENT * gain
+            np.copyto(divisor, gain, where=slight)
+            least = float(np.abs(divisor[valid]).min()) / gain
             np.copyto(tile, 0, where=missing)
             direct = self.guarded(tile, result, 0.75 * least * allowed, False)
             result *= np.divide(self.kernel.weights.sum().item(), divisor, out=divisor)
-        np.copyto(result, math.nan, where=~occupied)
-        return slight & occupied if direct is None else (slight & occupied) | direct
+        np.copyto(result, math.nan, where=empty)
+        return self.guarded.boxes(slight & ~empty) | (False if direct is None else direct)
 
-    def _direct_boxes(self, outputs: np.ndarray, count: list[int]) -> Iterator[tuple[list[int], list[int]]]:
-        """The corner and extent, in a tile of `count` outputs, of each run of boxes that holds any of these."""
-        edges = np.argwhere(np.diff(self.guarded.boxes(outputs), prepend=False, append=False)).tolist()
-        box = self.guarded.box
-        for (*row, start), (*_, end) in zip(edges[::2], edges[1::2]):
-            for at in range(start, end, self.guarded.boxes_at_once):
-                corner = self._by_array_axis([index * side for index, side in zip([*row, at], box)])
-                extent = self._by_array_axis([*box[:-1], box[-1] * min(end - at, self.guarded.boxes_at_once)])
-                yield corner, [min(size, most - first) for size, most, first in zip(extent, count, corner)]
+    def _runs(self, boxes: np.ndarray, first: list[int], count: list[int]) -> np.ndarray:
+        """The marked boxes of a tile, joined along its rows, as first outputs and counts."""
+        starts, ends = boxes.copy(), boxes.copy()
+        starts[..., 1:] &= ~boxes[..., :-1]
+        ends[..., :-1] &= ~boxes[..., 1:]
+        starts[..., ::RUN_BOXES] = boxes[..., ::RUN_BOXES]
+        ends[..., RUN_BOXES - 1 :: RUN_BOXES] = boxes[..., RUN_BOXES - 1 :: RUN_BOXES]
+        low = (np.argwhere(starts) * self.guarded.box)[:, self.unordered]
+        high = np.minimum(((np.argwhere(ends) + 1) * self.guarded.box)[:, self.unordered], count)
+        return np.stack([low + first, high - low], 1)[(high > low).all(1)]
 
 
 def _offset(buffer: Operand, position: Sequence[int]) -> int:

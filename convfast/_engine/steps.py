@@ -51,6 +51,12 @@ class Action(NamedTuple):
     taps: np.ndarray | None = None
     values: np.ndarray | None = None
     scale: float = 1.0
+    halvings: int = 0
+    pairwise: bool = False
+    divisor: float = 0.0
+    by_reciprocal: bool = False
+    source_type: int = 0
+    target_type: int = 0
     gather: int = 0
     scatter: int = 0
     source_size: int = 0

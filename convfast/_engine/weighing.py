@@ -140,4 +140,5 @@ def weigh(builder: Builder, pairs: Sequence[tuple[View, np.ndarray]], axes: Sequ
         row_axis=row_axis if shares_rows or dot else -1,
         owners=table[:, 4],
         movable=not dot,
+        narrows=bool(table[:, 3].all()) and np.abs(action.values).sum() < 1e20,  # type: ignore[arg-type]
     )

@@ -15,6 +15,14 @@ cdef struct Operands:
     const Py_ssize_t* taps  # byte offsets from the source; for `weigh`, a table of Run
     const void* values  # in the loop's own type
     double scale
+    # For `combine`, after the taps:
+    int halvings  # keep every other lane, this many times
+    bint pairwise  # and merge the lanes that are dropped into them
+    double divisor  # if not 0; multiplied by `values`, if there are any
+    bint by_reciprocal  # which is faster, where it is as good
+    # A float32 loop may read or write small integers itself, which saves a pass. See NARROW_TYPES.
+    int source_type
+    int target_type
 
 # `count` columns of `height` taps each, `step` bytes apart. A height of 0 banks the running sums.
 cdef struct Run:

@@ -154,6 +154,20 @@ template <class T, class S> HOT void load_as(Vec<T>* a, const S* p, int count) {
     *a = cast<T>(load_first<S, LANES<T>>(p, count));
 }
 template <class T, class D> HOT void store_as(D* p, Vec<T> a, int count) { store_first(p, cast<D>(a), count); }
+// To nearest, ties to even; right below 2^22 in float and 2^51 in double.
+template <class T> HOT Vec<T> nearest(Vec<T> a) {
+    const Vec<T> shift = splat<T>(sizeof(T) == 4 ? 0x3p22 : 0x3p51);
+    return subtract(add(a, shift), shift);
+}
+// For values that are within D's range.
+template <class T, class D> HOT void store_rounded(D* p, Vec<T> a, int count) {
+#if INTRINSIC_BYTES
+    if constexpr (sizeof(T) == 4) {
+        return store_first(p, cast<D>(Vec<int32_t>{(Vec<int32_t>::raw)X86(cvtps_epi32)(a.v)}), count);
+    }
+#endif
+    store_as(p, nearest(a), count);
+}
 
 // Cython has no arrays of templated classes.
 template <class T> struct Regs {
@@ -173,8 +187,10 @@ template <int (*PICK)(int), int... I, class T> HOT Vec<T> shuffle(Vec<T> a, Vec<
 #endif
 }
 constexpr int even_lane(int i) { return 2 * i; }
+constexpr int odd_lane(int i) { return 2 * i + 1; }
 constexpr int partner_lane(int i) { return i ^ 1; }
 template <class T> HOT Vec<T> evens(Vec<T> a, Vec<T> b) { return shuffle<even_lane>(a, b); }
+template <class T> HOT Vec<T> odds(Vec<T> a, Vec<T> b) { return shuffle<odd_lane>(a, b); }
 template <class T> HOT Vec<T> swap_pairs(Vec<T> a) { return shuffle<partner_lane>(a, a); }
 // Half of one step of a transpose: interleave within each 16 bytes, or else take every other 16 bytes.
 template <class T, bool WITHIN, int HALF> constexpr int woven_lane(int i) {

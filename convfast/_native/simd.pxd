@@ -17,6 +17,7 @@ cdef extern from "simd.h" nogil:
     void store[T](T*, Vec[T])
     void store_first[T](T*, Vec[T], int)
     void store_as[T, D](D*, Vec[T], int)
+    void store_rounded[T, D](D*, Vec[T], int)
     void prefetch(const void*)
 
     Vec[T] add[T](Vec[T], Vec[T])
@@ -29,6 +30,8 @@ cdef extern from "simd.h" nogil:
     Vec[T] if_equal[T](Vec[T], Vec[T], Vec[T], Vec[T])
     Vec[T] if_less[T](Vec[T], Vec[T], Vec[T], Vec[T])
     Vec[T] evens[T](Vec[T], Vec[T])
+    Vec[T] nearest[T](Vec[T])
+    Vec[T] odds[T](Vec[T], Vec[T])
     Vec[T] swap_pairs[T](Vec[T])
     Vec[T] held[T](Vec[T])
     void transpose[T](Regs[T]*)

@@ -15,7 +15,6 @@ class Program:
         lane_axis: int,
         steps: Sequence[Step],
         staged: int,
-        margins: tuple[int, int, int],
         scratch_bytes: int,
         nanoseconds: float,
         constants: Sequence[np.ndarray],
@@ -26,10 +25,4 @@ class Program:
     def nbytes(self) -> int: ...
     @property
     def nanoseconds(self) -> float: ...
-    def job(
-        self,
-        arrays: tuple[np.ndarray | None, ...],
-        first: Sequence[int] | None = None,
-        count: Sequence[int] | None = None,
-        shift: int = 0,
-    ) -> Job: ...
+    def job(self, arrays: tuple[np.ndarray | None, ...], boxes: np.ndarray | None = None, shift: int = 0) -> Job: ...

@@ -22,4 +22,5 @@ cdef enum:
 
 include "interpreter/boxes.pxi"
 include "interpreter/borders.pxi"
+include "interpreter/steps.pxi"
 include "interpreter/program.pxi"

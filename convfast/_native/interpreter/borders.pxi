@@ -31,6 +31,8 @@ cdef struct Axis:
     Py_ssize_t segments
     Py_ssize_t segment_pitch
     Py_ssize_t spacing
+    Py_ssize_t inner_first
+    Py_ssize_t inner_end
 
 cdef struct Stretch:
     int origin

@@ -18,30 +18,31 @@ ctypedef fused working:
     double
 
 
+cdef enum:
+    OWN_TYPE
+    AS_UINT8
+    AS_UINT16
+    AS_INT16
+
+NARROW_TYPES = {"u1": AS_UINT8, "u2": AS_UINT16, "i2": AS_INT16}
+
+
 cdef int widen(const stored* source, working* target, const Plane* shape, const Operands* _) noexcept nogil:
     cdef Plane plane = shape[0]
-    cdef int lanes = VECTOR_BYTES // sizeof(working)
-    cdef Py_ssize_t x, _row
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(working), last = max(plane.length - lanes, 0), x, _row
+    cdef int count = min(plane.length, lanes)
     cdef Vec[working] values
     for _row in range(plane.rows):
         x = 0
-        while x < plane.length and plane.length >= lanes:
-            x = min(x, plane.length - lanes)
+        while x < last:
             load_as(&values, source + x, lanes)
             store(target + x, values)
             x += lanes
-        if x == 0:
-            load_as(&values, source, plane.length)
-            store_first(target, values, plane.length)
+        load_as(&values, source + last, count)
+        store_first(target + last, values, count)
         source = <const stored*>at(source, plane.source_pitch)
         target = <working*>at(target, plane.target_pitch)
     return 0
-
-
-cdef inline Vec[real] nearest(Vec[real] values) noexcept nogil:
-    """Round to nearest, ties to even; right below 2**22 in float32 and 2**51 in float64."""
-    cdef Vec[real] shift = splat(<real>(3 * 2.0**22 if real is float else 3 * 2.0**51))
-    return subtract(add(values, shift), shift)
 
 
 cdef inline bint holds_nan(Vec[real] values) noexcept nogil:
@@ -52,31 +53,41 @@ cdef inline bint holds_nan(Vec[real] values) noexcept nogil:
     return found
 
 
-cdef inline void narrow_vector(const real* source, stored* target, int count, Vec[real]* total) noexcept nogil:
-    cdef Vec[real] values = load_first(source, count)
+cdef inline Vec[real] store_saturated(stored* target, Vec[real] values, int count, bint MAYBE_NAN) noexcept nogil:
+    """Round to a narrower type; NaN gives 0. The result is NaN where the value was, and never +infinity."""
     cdef bint signed_type = <stored>-1 < <stored>1
     cdef double top = <double>(<uint64_t>-1 >> (64 - 8 * sizeof(stored) + signed_type))
-    if stored is not float:
-        values = smaller(splat(<real>top), larger(splat(<real>(-top - 1 if signed_type else 0)), values))
-        total[0] = add(total[0], values)  # clamped, so only a NaN can make it NaN
-        values = nearest(if_equal(values, values, values, splat(<real>0)))
-    store_as(target, values, count)
+    cdef Vec[real] capped = smaller(splat(<real>top), values)
+    if stored is float:
+        store_as(target, values, count)
+        return splat(<real>0)
+    else:
+        values = if_equal(capped, capped, capped, splat(<real>0)) if signed_type and MAYBE_NAN else capped
+        store_rounded(target, larger(values, splat(<real>(-top - 1 if signed_type else 0))), count)
+        return capped
+
+
+cdef inline void store_typed(char* row, Py_ssize_t x, Vec[float] values, int count, int target_type) noexcept nogil:
+    """For results that cannot be NaN."""
+    if target_type == AS_UINT8:
+        store_saturated(<uint8_t*>row + x, values, count, False)
+    elif target_type == AS_UINT16:
+        store_saturated(<uint16_t*>row + x, values, count, False)
+    else:
+        store_saturated(<int16_t*>row + x, values, count, False)
 
 
 cdef int narrow(const real* source, stored* target, const Plane* shape, const Operands* _) noexcept nogil:
-    """Round and saturate to a narrower type."""
     cdef Plane plane = shape[0]
-    cdef int lanes = VECTOR_BYTES // sizeof(real)
-    cdef Py_ssize_t x, _row
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(real), last = max(plane.length - lanes, 0), x, _row
+    cdef int count = min(plane.length, lanes)
     cdef Vec[real] total = splat(<real>0)
     for _row in range(plane.rows):
         x = 0
-        while x < plane.length and plane.length >= lanes:
-            x = min(x, plane.length - lanes)
-            narrow_vector(source + x, target + x, lanes, &total)
+        while x < last:
+            total = add(total, store_saturated(target + x, load(source + x), lanes, True))
             x += lanes
-        if x == 0:
-            narrow_vector(source, target, plane.length, &total)
+        total = add(total, store_saturated(target + last, load_first(source + last, count), count, True))
         source = <const real*>at(source, plane.source_pitch)
         target = <stored*>at(target, plane.target_pitch)
     return holds_nan(total)

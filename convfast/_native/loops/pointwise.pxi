@@ -1,23 +1,16 @@
-# Element-by-element steps around the sums: missing data, and the division of a mean.
+# Element-by-element steps around the sums: for missing data, and for other libraries' conventions.
 
 cdef enum:
     PRESENT  # 1, or 0 for a NaN
     ABSENT  # the opposite
     ZERO_NAN
-    DIVIDE  # a / scale
+    OFFSET  # a + scale
     RATIO  # scale * a / b, and NaN where b is 0
     PROJECT  # (a * c + scale * b * d) / (c * c + d * d): either part of a complex quotient
     TRUNCATE  # as a C cast to an integer type would; values: the relative slack, the type's lowest value, its range
-    MEAN  # a / (scale * values), with one row of values for every row
 
-POINTWISE = {"present": PRESENT, "absent": ABSENT, "zero_nan": ZERO_NAN, "divide": DIVIDE, "ratio": RATIO,
-             "project": PROJECT, "truncate": TRUNCATE, "mean": MEAN}
-
-
-cdef inline Vec[real] quotient(Vec[real] total, Vec[real] divisor) noexcept nogil:
-    """Rounding may not carry the mean of the largest floats over into infinity."""
-    cdef real top = FLT_MAX if real is float else DBL_MAX
-    return larger(smaller(splat(-top), total), smaller(larger(splat(top), total), divide(total, divisor)))
+POINTWISE = {"present": PRESENT, "absent": ABSENT, "zero_nan": ZERO_NAN, "offset": OFFSET, "ratio": RATIO,
+             "project": PROJECT, "truncate": TRUNCATE}
 
 
 cdef inline Vec[real] floored(Vec[real] values) noexcept nogil:
@@ -27,8 +20,11 @@ cdef inline Vec[real] floored(Vec[real] values) noexcept nogil:
 
 cdef inline Vec[real] truncated(Vec[real] values, const real* rule) noexcept nogil:
     """Towards zero and wrapped around, except that a value just short of an integer counts as that integer."""
-    cdef Vec[real] zero = splat(<real>0), size = larger(values, subtract(zero, values))
-    size = floored(muladd(add(size, splat(<real>1)), splat(<real>rule[0]), size))
+    cdef Vec[real] zero = splat(<real>0), size = larger(values, subtract(zero, values)), huge = splat(<real>2.0**51)
+    size = add(size, smaller(multiply(add(size, splat(<real>1)), splat(<real>rule[0])), splat(<real>2.0**-10)))
+    # `floored` is right only below 2**51, and from 2**52 on there is nothing to drop.
+    size = if_less(size, huge, floored(size),
+                   if_less(size, add(huge, huge), add(floored(subtract(size, huge)), huge), size))
     values = if_less(values, zero, subtract(zero, size), size)
     cdef Vec[real] turns = floored(multiply(subtract(values, splat(<real>rule[1])), splat(<real>(1 / rule[2]))))
     return muladd(turns, splat(<real>-rule[2]), values)
@@ -48,8 +44,8 @@ cdef inline void pointwise_plane(const real* source, real* target, Plane plane, 
                 a = if_equal(a, a, zero, one)
             elif OPERATION == ZERO_NAN:
                 a = if_equal(a, a, a, zero)
-            elif OPERATION == DIVIDE:
-                a = quotient(a, scale)
+            elif OPERATION == OFFSET:
+                a = add(a, scale)
             elif OPERATION == RATIO:
                 b = load(<const real*>at(source + x, operands.taps[1]))
                 a = if_equal(b, zero, splat(<real>NAN), multiply(quotient(a, b), scale))
@@ -58,10 +54,8 @@ cdef inline void pointwise_plane(const real* source, real* target, Plane plane, 
                 c = load(<const real*>at(source + x, operands.taps[2]))
                 d = load(<const real*>at(source + x, operands.taps[3]))
                 a = divide(muladd(multiply(b, scale), d, multiply(a, c)), muladd(c, c, multiply(d, d)))
-            elif OPERATION == TRUNCATE:
-                a = truncated(a, <const real*>operands.values)
             else:
-                a = quotient(a, multiply(load(<const real*>operands.values + x), scale))
+                a = truncated(a, <const real*>operands.values)
             store_first(target + x, a, min(plane.length - x, lanes))
             x += lanes
         source = <const real*>at(source, plane.source_pitch)
@@ -75,16 +69,14 @@ cdef int pointwise(const real* source, real* target, const Plane* plane, const O
         pointwise_plane(source, target, plane[0], operands[0], ABSENT)
     elif operands.operation == ZERO_NAN:
         pointwise_plane(source, target, plane[0], operands[0], ZERO_NAN)
-    elif operands.operation == DIVIDE:
-        pointwise_plane(source, target, plane[0], operands[0], DIVIDE)
+    elif operands.operation == OFFSET:
+        pointwise_plane(source, target, plane[0], operands[0], OFFSET)
     elif operands.operation == RATIO:
         pointwise_plane(source, target, plane[0], operands[0], RATIO)
     elif operands.operation == PROJECT:
         pointwise_plane(source, target, plane[0], operands[0], PROJECT)
-    elif operands.operation == TRUNCATE:
+    else:
         pointwise_plane(source, target, plane[0], operands[0], TRUNCATE)
-    elif operands.operation == MEAN:
-        pointwise_plane(source, target, plane[0], operands[0], MEAN)
     return 0
 
 

@@ -17,12 +17,21 @@ cdef enum:
 REDUCTIONS = {"max": MAX, "min": MIN, "sum": SUM, "nanmax": NANMAX, "nanmin": NANMIN}
 
 
-cdef inline Vec[number] fetch(const number* source, Vec[number] scale, int OPERATION) noexcept nogil:
+cdef inline Vec[number] fetch(const char* row, Py_ssize_t x, Vec[number] scale, int OPERATION, int TYPE) noexcept nogil:
     """Sums of floats are scaled on the way in, so that they cannot overflow."""
+    cdef Vec[number] values
+    if number is float:
+        if TYPE == AS_UINT8:
+            load_as(&values, <const uint8_t*>row + x, VECTOR_BYTES)
+            return values
+        if TYPE == AS_UINT16:
+            load_as(&values, <const uint16_t*>row + x, VECTOR_BYTES)
+            return values
+    values = load(<const number*>row + x)
     if number is float or number is double:
         if OPERATION == SUM:
-            return multiply(load(source), scale)
-    return load(source)
+            return multiply(values, scale)
+    return values
 
 
 cdef inline Vec[number] merge(Vec[number] a, Vec[number] b, int OPERATION) noexcept nogil:
@@ -35,36 +44,93 @@ cdef inline Vec[number] merge(Vec[number] a, Vec[number] b, int OPERATION) noexc
         return best
 
 
-cdef inline Py_ssize_t combine_span(const number* source, number* target, Py_ssize_t x, Py_ssize_t length,
-                                    const Operands* window, int OPERATION, int VECTORS) noexcept nogil:
+cdef inline Vec[real] quotient(Vec[real] total, Vec[real] divisor) noexcept nogil:
+    """Rounding may not carry the mean of the largest floats over into infinity."""
+    cdef real top = FLT_MAX if real is float else DBL_MAX
+    return larger(smaller(splat(-top), total), smaller(larger(splat(top), total), divide(total, divisor)))
+
+
+cdef inline Vec[number] halved(Vec[number] a, Vec[number] b, bint pairwise, int OPERATION) noexcept nogil:
+    return merge(evens(a, b), odds(a, b), OPERATION) if pairwise else evens(a, b)
+
+
+cdef inline void deliver(char* row, Py_ssize_t x, Regs[number]* results, int last, const Operands* window,
+                         Vec[number] factor, int OPERATION, int VECTORS) noexcept nogil:
+    """Finish a mean, and store. Only `last` lanes of the last vector count."""
+    cdef int i, lanes = VECTOR_BYTES // sizeof(number)
+    if number is float or number is double:
+        if OPERATION == SUM and window.by_reciprocal:
+            for i in range(VECTORS):
+                results[0][i] = multiply(results[0][i], factor)
+        elif OPERATION == SUM and window.values != NULL:
+            for i in range(VECTORS):
+                results[0][i] = quotient(results[0][i],
+                                         multiply(load(<const number*>window.values + x + i * lanes), factor))
+        elif OPERATION == SUM and window.divisor:
+            for i in range(VECTORS):
+                results[0][i] = quotient(results[0][i], factor)
+    if number is float:
+        if OPERATION == SUM and window.target_type != OWN_TYPE:
+            unroll()
+            for i in range(4):
+                if i < VECTORS:
+                    store_typed(row, x + i * lanes, results[0][i], last if i == VECTORS - 1 else lanes,
+                                window.target_type)
+            return
+    for i in range(VECTORS):
+        store_first(<number*>row + x + i * lanes, results[0][i], last if i == VECTORS - 1 else lanes)
+
+
+cdef inline Py_ssize_t combine_span(const char* source, char* target, Py_ssize_t x, Py_ssize_t length,
+                                    const Operands* window, Vec[number] scale, Vec[number] factor,
+                                    int OPERATION, int TYPE, int VECTORS, int HALVINGS) noexcept nogil:
+    """From column `x`, while each of VECTORS vectors has an output to give. Returns the next column."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(number), tap
-    cdef Vec[number] scale = splat(<number>window.scale)
     cdef Regs[number] best
-    cdef const number* values
+    cdef const char* row
     cdef int i
     while x + (VECTORS - 1) * lanes < length:
-        values = <const number*>at(source + x, window.taps[0])
-        for i in range(VECTORS):
-            best[i] = fetch(values + i * lanes, scale, OPERATION)
+        row = source + window.taps[0]
+        unroll()
+        for i in range(8):
+            if i < VECTORS << HALVINGS:
+                best[i] = fetch(row, (x << HALVINGS) + i * lanes, scale, OPERATION, TYPE)
         for tap in range(1, window.count):
-            values = <const number*>at(source + x, window.taps[tap])
-            for i in range(VECTORS):
-                best[i] = merge(best[i], fetch(values + i * lanes, scale, OPERATION), OPERATION)
-        for i in range(VECTORS):
-            store_first(target + x, best[i], min(length - x, lanes) if i == VECTORS - 1 else lanes)
-            x += lanes
+            row = source + window.taps[tap]
+            unroll()
+            for i in range(8):
+                if i < VECTORS << HALVINGS:
+                    best[i] = merge(best[i], fetch(row, (x << HALVINGS) + i * lanes, scale, OPERATION, TYPE), OPERATION)
+        unroll()
+        for i in range(4):
+            if HALVINGS > 0 and 2 * i < VECTORS << HALVINGS:
+                best[i] = halved(best[2 * i], best[2 * i + 1], window.pairwise, OPERATION)
+        if HALVINGS > 1:
+            best[0] = halved(best[0], best[1], window.pairwise, OPERATION)
+        deliver(target, x, &best, min(length - x - (VECTORS - 1) * lanes, lanes), window, factor, OPERATION, VECTORS)
+        x += VECTORS * lanes
     return x
 
 
 cdef inline void combine_plane(const number* source, number* target, Plane plane, Operands window,
-                               int OPERATION) noexcept nogil:
-    cdef Py_ssize_t x, _row
-    for _row in range(plane.rows):
-        x = combine_span(source, target, 0, plane.length, &window, OPERATION, CHAINS)
-        x = combine_span(source, target, x, plane.length, &window, OPERATION, 2)
-        combine_span(source, target, x, plane.length, &window, OPERATION, 1)
-        source = <const number*>at(source, plane.source_pitch)
-        target = <number*>at(target, plane.target_pitch)
+                               int OPERATION, int TYPE) noexcept nogil:
+    cdef Vec[number] scale = splat(<number>window.scale)
+    cdef Vec[number] factor = splat(<number>(1 / window.divisor if window.by_reciprocal else window.divisor))
+    cdef Py_ssize_t x, row, length = plane.length
+    cdef const char* line
+    cdef char* out
+    for row in range(plane.rows):
+        line, out = at(source, row * plane.source_pitch), <char*>at(target, row * plane.target_pitch)
+        if window.halvings == 0:
+            x = combine_span(line, out, 0, length, &window, scale, factor, OPERATION, TYPE, CHAINS, 0)
+            x = combine_span(line, out, x, length, &window, scale, factor, OPERATION, TYPE, 2, 0)
+            combine_span(line, out, x, length, &window, scale, factor, OPERATION, TYPE, 1, 0)
+        elif window.halvings == 1:
+            x = combine_span(line, out, 0, length, &window, scale, factor, OPERATION, TYPE, TILE_VECTORS, 1)
+            x = combine_span(line, out, x, length, &window, scale, factor, OPERATION, TYPE, 2, 1)
+            combine_span(line, out, x, length, &window, scale, factor, OPERATION, TYPE, 1, 1)
+        else:
+            combine_span(line, out, 0, length, &window, scale, factor, OPERATION, TYPE, 1, 2)
 
 
 cdef inline Py_ssize_t slide_span(const number* source, number* target, Py_ssize_t x, const Plane* plane,
@@ -73,7 +139,7 @@ cdef inline Py_ssize_t slide_span(const number* source, number* target, Py_ssize
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(number), size = window.count, first, row, last
     cdef Vec[number] scale = splat(<number>window.scale), values
     cdef Regs[number] best
-    cdef const number* line
+    cdef const char* line
     cdef number* out
     cdef int i
     while x + (VECTORS - 1) * lanes < plane.length:
@@ -81,19 +147,19 @@ cdef inline Py_ssize_t slide_span(const number* source, number* target, Py_ssize
         first = 0
         while first < plane.rows:
             for row in range(first + size - 1, first - 1, -1):
-                line = <const number*>at(source + x, row * plane.source_pitch)
+                line = at(source, row * plane.source_pitch)
                 for i in range(VECTORS):
-                    values = fetch(line + i * lanes, scale, OPERATION)
+                    values = fetch(line, x + i * lanes, scale, OPERATION, OWN_TYPE)
                     best[i] = values if row == first + size - 1 else merge(best[i], values, OPERATION)
                 if row < plane.rows:
                     out = <number*>at(target + x, row * plane.target_pitch)
                     for i in range(VECTORS):
                         store_first(out + i * lanes, best[i], last if i == VECTORS - 1 else lanes)
             for row in range(first + 1, min(first + size, plane.rows)):
-                line = <const number*>at(source + x, (row + size - 1) * plane.source_pitch)
+                line = at(source, (row + size - 1) * plane.source_pitch)
                 out = <number*>at(target + x, row * plane.target_pitch)
                 for i in range(VECTORS):
-                    values = fetch(line + i * lanes, scale, OPERATION)
+                    values = fetch(line, x + i * lanes, scale, OPERATION, OWN_TYPE)
                     best[i] = values if row == first + 1 else merge(best[i], values, OPERATION)
                     store_first(out + i * lanes, merge(load(out + i * lanes), best[i], OPERATION),
                                 last if i == VECTORS - 1 else lanes)
@@ -106,13 +172,20 @@ cdef inline void reduce_plane(const number* source, number* target, Plane plane,
                               int OPERATION) noexcept nogil:
     cdef Py_ssize_t x
     if window.taps != NULL:
-        combine_plane(source, target, plane, window, OPERATION)
+        combine_plane(source, target, plane, window, OPERATION, OWN_TYPE)
     else:
         x = slide_span(source, target, 0, &plane, &window, OPERATION, CHAINS)
         slide_span(source, target, x, &plane, &window, OPERATION, 1)
 
 
 cdef int combine(const number* source, number* target, const Plane* plane, const Operands* window) noexcept nogil:
+    if number is float:
+        if window.source_type == AS_UINT8:
+            combine_plane(source, target, plane[0], window[0], SUM, AS_UINT8)
+        elif window.source_type == AS_UINT16:
+            combine_plane(source, target, plane[0], window[0], SUM, AS_UINT16)
+        if window.source_type != OWN_TYPE:
+            return 0
     if window.operation == MAX:
         reduce_plane(source, target, plane[0], window[0], MAX)
     elif window.operation == MIN:

@@ -51,8 +51,18 @@ cdef inline void add_columns(Regs[summed]* sums, const char* source, const summe
         weights += HEIGHT
 
 
-cdef inline void weigh_tile(const summed* source, summed* target, const Plane* plane, const Operands* kernel,
-                            int last, int ROWS, int VECTORS, bint ALONG) noexcept nogil:
+cdef inline void store_narrow(char* target, Py_ssize_t x, Py_ssize_t pitch, Regs[float]* sums, int last, int ROWS,
+                              int VECTORS, int TYPE) noexcept nogil:
+    cdef int i, lanes = VECTOR_BYTES // 4
+    unroll()
+    for i in range(16):
+        if i < ROWS * VECTORS:
+            store_typed(target + i // VECTORS * pitch, x + i % VECTORS * lanes, sums[0][i],
+                        last if i % VECTORS == VECTORS - 1 else lanes, TYPE)
+
+
+cdef inline void weigh_tile(const summed* source, summed* target, Py_ssize_t x, const Plane* plane,
+                            const Operands* kernel, int last, int ROWS, int VECTORS, bint ALONG) noexcept nogil:
     """One tile of sums. Only `last` lanes of the rightmost vectors are stored."""
     cdef Regs[summed] sums
     cdef const summed* weights = <const summed*>kernel.values
@@ -68,7 +78,7 @@ cdef inline void weigh_tile(const summed* source, summed* target, const Plane* p
         for i in range(16):
             sums[i] = splat(<summed>0)
         while run != end and run.height:
-            start = at(source, run.offset)
+            start = at(source + x, run.offset)
             if run.height == 1:
                 add_columns(&sums, start, weights, run, pitch, 1, ROWS, VECTORS, ALONG)
             elif run.height == 2:
@@ -83,10 +93,19 @@ cdef inline void weigh_tile(const summed* source, summed* target, const Plane* p
                 add_columns(&sums, start, weights, run, pitch, MAX_HEIGHT, ROWS, VECTORS, ALONG)
             weights += run.count * run.height
             run += 1
+        if summed is float:
+            if kernel.target_type == AS_UINT8:
+                store_narrow(<char*>target, x, plane.target_pitch, &sums, last, ROWS, VECTORS, AS_UINT8)
+            elif kernel.target_type == AS_UINT16:
+                store_narrow(<char*>target, x, plane.target_pitch, &sums, last, ROWS, VECTORS, AS_UINT16)
+            elif kernel.target_type == AS_INT16:
+                store_narrow(<char*>target, x, plane.target_pitch, &sums, last, ROWS, VECTORS, AS_INT16)
+            if kernel.target_type != OWN_TYPE:  # then there is only one bank
+                return
         unroll()
         for i in range(16):
             if i < ROWS * VECTORS:
-                out = <summed*>at(target, i // VECTORS * plane.target_pitch + i % VECTORS * VECTOR_BYTES)
+                out = <summed*>at(target + x, i // VECTORS * plane.target_pitch + i % VECTORS * VECTOR_BYTES)
                 count = last if i % VECTORS == VECTORS - 1 else lanes
                 store_first(out, add(sums[i], load_first(out, count)) if banked else sums[i], count)
         if run == end:
@@ -105,7 +124,7 @@ cdef inline Py_ssize_t weigh_span(const summed* source, summed* target, const Pl
             if (ROWS > 1 and 2 * left <= VECTORS) or x < (VECTORS - left) * lanes:
                 break
             x -= (VECTORS - left) * lanes
-        weigh_tile(source + x, target + x, plane, kernel, min(plane.length - x - (VECTORS - 1) * lanes, lanes),
+        weigh_tile(source, target, x, plane, kernel, min(plane.length - x - (VECTORS - 1) * lanes, lanes),
                    ROWS, VECTORS, ALONG)
         x += VECTORS * lanes
     return x
@@ -138,7 +157,8 @@ cdef int weigh_down(const summed* source, summed* target, const Plane* plane, co
     cdef Py_ssize_t first
     for first in range(min(kernel.lag, plane.rows)):
         weigh_rows(<const summed*>at(source, first * plane.source_pitch),
-                   <summed*>at(target, first * plane.target_pitch), phase(plane[0], first, kernel.lag), kernel[0], False)
+                   <summed*>at(target, first * plane.target_pitch), phase(plane[0], first, kernel.lag),
+                   kernel[0], False)
     return 0
 
 
