@@ -17,7 +17,7 @@ from convfast._engine.tiling import CYCLE_NANOSECONDS, round_up
 from convfast._engine.window import Axis, Window
 
 _TILE_BYTES = 2 << 20  # for each of a tile's buffers, unless the kernel needs more
-_TILE_OVERHEAD_NANOSECONDS = 70_000
+_TILE_OVERHEAD_NANOSECONDS = 60_000
 
 
 class Blocking(NamedTuple):
@@ -39,7 +39,7 @@ def _fft_nanoseconds(length: int, batch: int, itemsize: int) -> float:
     )
     if batch * itemsize < 16:  # NumPy vectorises across transforms, so a lone one is slower
         return result * (2.4 if itemsize == 4 else 1.7)
-    return result * (1.4 if length > 20_000 else 1)
+    return result * (1.5 if length > 100_000 else 1.2 if length > 20_000 else 1)
 
 
 def _lengths(axis: Axis) -> list[int]:
@@ -77,7 +77,7 @@ def _sized(
     segments, last = 1, axes[-1]
     if not summed and len(lengths) == 1 and outputs[-1] < last.outputs:
         hop = lengths[0] - last.span + 1
-        most = round_up(int(room), 4) if room >= 1 else 1
+        most = max(int(room) // 4 * 4, 16 // itemsize) if room >= 1 else 1
         outputs[-1] = _balanced(last.outputs, (most * hop - 1) // last.stride + 1)
         segments = -(-((outputs[-1] - 1) * last.stride + 1) // hop)
         staged[-1], room = (segments - 1) * hop + lengths[0], room / segments
@@ -91,8 +91,8 @@ def _sized(
     transforms = sum(_fft_nanoseconds(length, elements // length, itemsize) for length in lengths)
     lanes = targets.compiled().BYTES / itemsize
     products = math.prod(axes[index].taps for index in summed) * 1.1 * CYCLE_NANOSECONDS / lanes
-    each = 0.1 * itemsize + transforms * (1 + kept) / 2 + products * kept
-    tile = _TILE_OVERHEAD_NANOSECONDS + elements * parts * each * (1.1 if elements * itemsize > 1 << 19 else 1)
+    each = 0.1 * itemsize + transforms * (1 + kept) / 2 * (0.85 if len(lengths) > 1 else 1) + products * kept
+    tile = _TILE_OVERHEAD_NANOSECONDS + elements * parts * each * (1 + min(0.08 * elements * parts * itemsize / 2**20, 0.4))
     tiles = math.prod(-(-axis.outputs // count) for axis, count in zip(axes, outputs))
     # An odd tile leaves a core idle, on the least machine that has more than one.
     return Blocking(order, tuple(outputs), tuple(staged), lengths, segments, tile, tile * round_up(tiles, 2))
