@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import importlib
 import os
 import pkgutil
 import re
 import statistics
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from types import ModuleType
+
+import numpy as np
 
 import convfast as cf
 from benchmarks import families
+from benchmarks.chart import draw_chart
 from benchmarks.data import cv2, torch
 from benchmarks.harness import Case, Timing, measure
 from benchmarks.limits import multiply_add_rate, share_of_limit
@@ -37,10 +42,19 @@ def report(family: str, cases: Iterable[Case], threads: int) -> list[Timing]:
         )
     if timings:
         mean = statistics.geometric_mean(timing.ratio for timing in timings)
-        worst = sorted(timings, key=lambda timing: timing.ratio)[:5]
+        worst = sorted(timings, key=lambda timing: timing.ratio)[: max(3, len(timings) // 12)]
         print(f"\n{family}: geometric mean {mean:.2f}× over {len(timings)} cases. Lowest: ", end="")
         print("; ".join(f"{timing.case} {timing.ratio:.2f}×" for timing in worst) + ".")
     return timings
+
+
+def drawn(modules: Mapping[str, ModuleType], seed: int, count: int) -> Iterator[Case]:
+    """The families take turns. Each case has a generator of its own, so that -k finds it again."""
+    drawing = [(name, module) for name, module in modules.items() if hasattr(module, "draw")]
+    for index in range(count):
+        name, module = drawing[index % len(drawing)]
+        case = module.draw(np.random.default_rng([seed, index]))
+        yield dataclasses.replace(case, name=f"{name}: {case.name}")
 
 
 def main() -> None:
@@ -48,6 +62,9 @@ def main() -> None:
     parser.add_argument("family", nargs="*", help=f"any of {', '.join(FAMILIES)} (default: all)")
     parser.add_argument("-k", "--match", default="", help="only the cases whose names match this regular expression")
     parser.add_argument("--threads", type=int, default=cf.runtime()["workers"], help="allowed to every contender")
+    parser.add_argument("--seed", type=int, help="draw untuned cases from this seed, and list the worst ratios")
+    parser.add_argument("--count", type=int, default=100, help="how many cases to draw (default: 100)")
+    parser.add_argument("--chart", metavar="FILE", help="draw each family's ratios into a PNG or SVG")
     arguments = parser.parse_args()
     if unknown := set(arguments.family) - set(FAMILIES):
         parser.error(f"no family named {', '.join(unknown)}; choose from {', '.join(FAMILIES)}")
@@ -61,9 +78,17 @@ def main() -> None:
     print(
         f"Target {cf.runtime()['target']}, {threads} threads, {multiply_add_rate(threads) / 1e9:.0f}e9 multiply-adds/s."
     )
-    for family in arguments.family or FAMILIES:
-        cases = importlib.import_module(f"{families.__name__}.{family}").cases()
-        report(family, (case for case in cases if re.search(arguments.match, case.name)), threads)
+    modules = {name: importlib.import_module(f"{families.__name__}.{name}") for name in arguments.family or FAMILIES}
+    if arguments.seed is None:
+        sources = {name: module.cases() for name, module in modules.items()}
+    else:
+        sources = {f"seed {arguments.seed}": drawn(modules, arguments.seed, arguments.count)}
+    timings = {
+        name: report(name, (case for case in cases if re.search(arguments.match, case.name)), threads)
+        for name, cases in sources.items()
+    }
+    if arguments.chart:
+        draw_chart(timings, arguments.chart, f"{cf.runtime()['target']}, {threads} threads")
 
 
 if __name__ == "__main__":

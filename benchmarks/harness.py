@@ -65,7 +65,7 @@ def compare(case: Case, peer: str, ours: Any, theirs: Any) -> None:
     if ours.shape != theirs.shape:
         raise AssertionError(f"{case.name}: {peer} gives shape {theirs.shape}, not {ours.shape}")
     if ours.dtype.kind in "biu":
-        allowed, error = case.slack, np.subtract(ours, theirs, dtype=np.float32)
+        allowed, error = case.slack, np.subtract(ours, theirs, dtype=np.result_type(ours, np.float32))
     else:
         allowed, error = case.tolerance * np.nanmax(np.abs(ours)), ours - theirs
         error[np.isnan(ours) & np.isnan(theirs)] = 0

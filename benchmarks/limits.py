@@ -13,11 +13,9 @@ from convfast._engine import targets
 
 @functools.cache
 def multiply_add_rate(threads: int) -> float:
-    """In float32, on registers alone."""
-    spin = functools.partial(targets.compiled().multiply_adds, 4_000_000)
-    with ThreadPoolExecutor(threads) as pool:
-        seconds = min(best_of_turn(lambda: list(pool.map(spin, [0.5] * threads))) for _ in range(5))
-    return threads * spin(0.5)[0] / seconds
+    """In float32, on registers alone: that of one core, times the threads."""
+    spin = functools.partial(targets.compiled().multiply_adds, 200_000, 0.5)
+    return threads * spin()[0] / min(best_of_turn(spin) for _ in range(20))
 
 
 @functools.cache

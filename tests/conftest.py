@@ -45,7 +45,7 @@ def tiles(request, monkeypatch, fresh_plans):
 
         monkeypatch.setattr(tiling.Tiling, "_best_tile", small_tile)
         monkeypatch.setattr(program, "_IN_PLACE_ROW_BYTES", 1)
-        monkeypatch.setattr(threads, "_SHARE_NANOSECONDS", 1)
+        monkeypatch.setattr(threads, "SHARE_NANOSECONDS", 1)
 
 
 @pytest.fixture

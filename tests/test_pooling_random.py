@@ -82,7 +82,9 @@ def test_integer_means_round_to_even(rng):
     """Blocks, short windows and 8-bit sums each have a path of their own."""
     side, ndim = pick(rng, [2, 2, 3, 4, 5, 17]), pick(rng, [1, 2, 2, 3])
     shape = [*rng.integers(1, 3, ndim - 1) * side + pick(rng, [0, 1]), int(rng.integers(side, 160))]
-    x = random_array(rng, shape if side < 17 else shape[-2:], pick(rng, ["u1", "i1", "u1", "i2", "u2"][: 4 if side == 17 else 5]))
+    x = random_array(
+        rng, shape if side < 17 else shape[-2:], pick(rng, ["u1", "i1", "u1", "i2", "u2"][: 4 if side == 17 else 5])
+    )
     options = {"axes": tuple(range(x.ndim)), "stride": pick(rng, [side, side, 1, 2]), "ceil": pick(rng, [False, True])}
     options.update(pick(rng, [{}, {}, {"padding": 1}, {"padding": 1, "border": "edge"}]))
     expected = np.array(reference.avg_pool(x, side, **options))

@@ -7,7 +7,17 @@ from collections.abc import Iterator
 import numpy as np
 
 import convfast as cf
-from benchmarks.data import SHAPES, cv2, float32_operations, label, ndimage, noise, smoothing_kernel, torch
+from benchmarks.data import (
+    SHAPES,
+    cv2,
+    float32_operations,
+    label,
+    ndimage,
+    noise,
+    random_shape,
+    smoothing_kernel,
+    torch,
+)
 from benchmarks.harness import Case
 
 KERNELS = [(3, 3), (4, 4), (5, 5), (3, 9), (7, 7), (11, 11), (15, 15)]
@@ -40,3 +50,13 @@ def cases() -> Iterator[Case]:
         for kind in KINDS:
             x = noise(shape, kind)
             yield from (dense_case(x, kind, sides) for sides in KERNELS)
+
+
+def draw(rng: np.random.Generator) -> Case:
+    kind = str(rng.choice([*KINDS, "uint8", "int16"]))
+    sides = (
+        tuple(int(side) for side in rng.integers(2, 16, 2))
+        if rng.random() < 0.5
+        else (int(rng.choice([3, 3, 5, 7])),) * 2
+    )
+    return dense_case(noise(random_shape(rng), kind), kind, sides)

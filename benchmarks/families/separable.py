@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import convfast as cf
-from benchmarks.data import SHAPES, cv2, float32_operations, label, ndimage, noise
+from benchmarks.data import SHAPES, cv2, float32_operations, label, ndimage, noise, random_shape
 from benchmarks.families.dense import KINDS
 from benchmarks.harness import Case
 
@@ -52,3 +52,9 @@ def cases() -> Iterator[Case]:
             x = noise(shape, kind)
             yield from (gaussian_case(x, kind, sigma) for sigma in (0.5, 1, 3, 10))
             yield sobel_case(x, kind)
+
+
+def draw(rng: np.random.Generator) -> Case:
+    kind = str(rng.choice(KINDS))
+    x = noise(random_shape(rng), kind)
+    return sobel_case(x, kind) if rng.random() < 0.2 else gaussian_case(x, kind, round(2 ** rng.uniform(-1, 3.3), 1))

@@ -13,7 +13,7 @@ from convfast._engine.calls import Layout, Stage
 from convfast._engine.ends import Ends
 from convfast._engine.factors import Factor, Term
 from convfast._engine.linear import Arithmetic
-from convfast._engine.splitting import WASTEFUL_OVERLAP, split
+from convfast._engine.splitting import split
 from convfast._engine.tiling import CYCLE_NANOSECONDS, Tiling
 from convfast._engine.window import Window
 
@@ -144,7 +144,7 @@ class Schedule:
         if len(terms) > 1 or len(term) < 2 or not is_real or arithmetic.omit or arithmetic.truncate is not None:
             return False
         long = self.method != "direct" and max(weights.size for _, weights in term) > _LONG_FACTOR
-        if arithmetic.work.kind != "f" or not (long or tiling.overlap > WASTEFUL_OVERLAP):
+        if arithmetic.work.kind != "f" or not (long or tiling.is_mostly_halo):
             return False
         halves = split(window, tiling, source, destination, arithmetic.work, self.temporaries, apart=long)
         if halves is None:

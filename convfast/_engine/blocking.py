@@ -17,6 +17,7 @@ from convfast._engine.tiling import CYCLE_NANOSECONDS, round_up
 from convfast._engine.window import Axis, Window
 
 _TILE_BYTES = 2 << 20  # for each of a tile's buffers, unless the kernel needs more
+_MOST_SUMMED_TAPS = 576  # more would round off beyond what the guard allows for
 _TILE_OVERHEAD_NANOSECONDS = 60_000
 
 
@@ -92,7 +93,9 @@ def _sized(
     lanes = targets.compiled().BYTES / itemsize
     products = math.prod(axes[index].taps for index in summed) * 1.1 * CYCLE_NANOSECONDS / lanes
     each = 0.1 * itemsize + transforms * (1 + kept) / 2 * (0.85 if len(lengths) > 1 else 1) + products * kept
-    tile = _TILE_OVERHEAD_NANOSECONDS + elements * parts * each * (1 + min(0.08 * elements * parts * itemsize / 2**20, 0.4))
+    tile = _TILE_OVERHEAD_NANOSECONDS + elements * parts * each * (
+        1 + min(0.08 * elements * parts * itemsize / 2**20, 0.4)
+    )
     tiles = math.prod(-(-axis.outputs // count) for axis, count in zip(axes, outputs))
     # An odd tile leaves a core idle, on the least machine that has more than one.
     return Blocking(order, tuple(outputs), tuple(staged), lengths, segments, tile, tile * round_up(tiles, 2))
@@ -109,10 +112,12 @@ def best_blocking(window: Window, strides: tuple[int, ...], work: np.dtype, part
     most = _TILE_BYTES / work.itemsize / parts
     budgets = {most, most / 4, min(most, size * 0.7)}
     options = []
-    for count in range(1, min(max(sum(axis.taps > 1 for axis in axes), 1), 3) + 1):
-        choices = [_lengths(axis)[:: 2 if count > 2 else 1] for axis in axes[-count:]]
+    for count in range(1, max(sum(axis.taps > 1 for axis in axes), 1) + 1):
+        summed = math.prod(axis.taps for axis in axes[:-count])
+        if summed > _MOST_SUMMED_TAPS or (options and summed * axes[-count].taps < 48):
+            continue
+        choices = [_lengths(axis)[:: max(count - 1, 1)] for axis in axes[-count:]]
         fitting = [each for each in itertools.product(*choices) if math.prod(each) <= most]
         for lengths in fitting or [tuple(each[min(2, len(each) - 1)] for each in choices)]:
-            if count == 1 or math.prod(axis.taps for axis in axes[-count:-1]) > 48:
-                options += [_sized(axes, order, lengths, work.itemsize, parts, budget) for budget in sorted(budgets)]
+            options += [_sized(axes, order, lengths, work.itemsize, parts, budget) for budget in sorted(budgets)]
     return min(options, key=lambda blocking: blocking.nanoseconds)

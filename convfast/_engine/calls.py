@@ -13,6 +13,7 @@ import numpy as np
 from convfast._engine import threads
 from convfast._engine.arrays import as_array
 from convfast._engine.window import Window
+from convfast._native.dispatch import allocate, dispatcher
 from convfast._native.jobs import Job
 from convfast._native.signature import signature
 
@@ -44,6 +45,8 @@ class Plan(NamedTuple):
     temporaries: Sequence[Layout] = ()
     windows: Sequence[Window] = ()
     explanation: str = ""
+    meets_nan: bool = True  # whether a result can be NaN
+    is_plain: bool = False  # it has no temporaries, and nothing to warn of
 
 
 Planner = Callable[..., Plan]  # takes x, its mask and out, of which it may use only the layouts, then the options
@@ -97,11 +100,7 @@ def _writable(out: Any) -> np.ndarray:
     return np.asarray(out)
 
 
-def _allocate(layout: Layout) -> np.ndarray:
-    return np.ndarray(layout.shape, layout.dtype, None, 0, layout.strides)
-
-
-def call(planner: Planner, x: Any, out: Any, workers: int | None, options: tuple[Any, ...]) -> Any:
+def _call(planner: Planner, x: Any, out: Any, workers: int | None, options: tuple[Any, ...]) -> Any:
     """Run `planner(x, mask, out, *options)` on x. The planner must be a module-level function."""
     mask = result = None
     if workers is not None:
@@ -124,25 +123,23 @@ def call(planner: Planner, x: Any, out: Any, workers: int | None, options: tuple
     if plan is None:
         plan = planner(x, mask, result, *options)
         if key is not None:
-            _remember(key, plan)
+            holds_nan = plan.result.dtype.kind in "fc" or not plan.meets_nan
+            _remember(key, plan._replace(is_plain=holds_nan and not plan.temporaries))
 
-    stages, (shape, dtype, strides), mask_layout, temporaries, _, _ = plan
-    if result is None:
-        result = np.ndarray(shape, dtype, None, 0, strides)
-    result_mask = None if mask_layout is None else _allocate(mask_layout)
-    arrays: tuple[np.ndarray | None, ...] = (x, result, mask, result_mask)
-    if temporaries:
-        arrays += tuple(map(_allocate, temporaries))
+    result = allocate(plan.result) if result is None else result
+    result_mask = None if plan.mask is None else allocate(plan.mask)
+    arrays = (x, result, mask, result_mask, *map(allocate, plan.temporaries))
     lost_nan = 0
-    for stage in stages:
+    for stage in plan.stages:
         lost_nan |= threads.run(stage.job(arrays), workers)
 
-    if out is None and mask is None and not lost_nan:
-        return result
     if is_masked(out):
         out.mask = False if result_mask is None else result_mask
     elif out is None and result_mask is not None:
         return np.ma.MaskedArray(result, result_mask)
     if lost_nan and not (is_masked(out) and mask is not None):
-        warnings.warn(f"the result holds NaN, which was stored as 0 in {dtype}", RuntimeWarning, stacklevel=3)
+        warnings.warn(f"the result holds NaN, which was stored as 0 in {result.dtype}", RuntimeWarning, stacklevel=3)
     return result if out is None else out
+
+
+call = dispatcher(_plans, _call, threads.run, 2 * threads.SHARE_NANOSECONDS)

@@ -102,6 +102,9 @@ def _plan(
         stages=schedule.stages,
         temporaries=schedule.temporaries,
         windows=windows,
+        meets_nan=x.dtype.kind in "fc"
+        or omit
+        or not all(factors.magnitude(each) * (abs(fill) + 1) < 1e30 for each in terms),
         explanation="\n".join(schedule.reasons) or "direct: the result is empty",
     )
 

@@ -160,4 +160,5 @@ def plan_pool(
     reduction = Reduction(operation, work, cells, fill, omit)
     temporaries: list[Layout] = []
     stages = pool_stages(reduction, counted, source, destination, temporaries) if math.prod(shape) else []
-    return plan._replace(stages=stages, temporaries=temporaries, windows=[geometry])
+    meets_nan = x.dtype.kind in "fc" or not abs(fill) < math.inf
+    return plan._replace(stages=stages, temporaries=temporaries, windows=[geometry], meets_nan=meets_nan)

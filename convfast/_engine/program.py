@@ -143,7 +143,7 @@ class Builder:
         target, last = self._view(destination, view.spans), self.drafts[-1] if self.drafts else None
         movable = last is not None and last.movable and last.target == view and self.has_rows(target, target.dtype)
         narrow = targets.compiled().NARROW_TYPES.get(type_code(target.dtype))
-        if last and movable and self.has_rows(target):
+        if last and movable and self.has_rows(target, view.dtype):
             self.drafts[-1] = last._replace(target=target)
         elif last and movable and last.narrows and narrow and self.reads_integers and self.dtype == FLOAT32:
             self.drafts[-1] = last._replace(target=target, action=last.action._replace(target_type=narrow))

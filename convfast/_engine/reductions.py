@@ -12,8 +12,8 @@ from convfast._engine.arrays import FLOAT32, UINT8, UINT16
 from convfast._engine.calls import Layout, Stage
 from convfast._engine.ends import Ends
 from convfast._engine.program import Builder, build_program
-from convfast._engine.sliding import Division, Reducer
-from convfast._engine.splitting import WASTEFUL_OVERLAP, split
+from convfast._engine.sliding import Division, Reducer, byte_division
+from convfast._engine.splitting import split
 from convfast._engine.steps import View
 from convfast._engine.tiling import Tiling
 from convfast._engine.window import Window
@@ -78,6 +78,8 @@ class Reduction(NamedTuple):
         rounds_alike &= destination.data.dtype.kind in "iu" and source.data.dtype.itemsize <= 2
         by_reciprocal = count & (count - 1) == 0 or rounds_alike
         division = Division(scale, counted=True) if drops_cells else Division(scale * count, False, by_reciprocal)
+        if partial == UINT16 and destination.data.dtype == UINT8 and not drops_cells:
+            division = division._replace(to_bytes=byte_division(count))
         means = [self.over_window(Reducer(builder, "sum", part, scale, partial), division) for part in signal]
         signals.write(builder, means, destination)
 
@@ -98,7 +100,7 @@ def _stages(
     size = reduction.narrow_types(window, source)[1].itemsize
     tiling = Tiling(window, source.operands() + destination.operands(), size, blocks, cycles, whole)
 
-    if is_box and copies == 1 and tiling.overlap > WASTEFUL_OVERLAP:
+    if is_box and copies == 1 and tiling.is_mostly_halo:
         halves = split(window, tiling, source, destination, reduction.work, temporaries)
         if halves is not None:
             first = _stages(reduction, halves.inner, source, halves.middle, temporaries)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from convfast._engine import targets
+from convfast._engine.arrays import UINT8
 from convfast._engine.program import Builder
 from convfast._engine.steps import Action, View, loop, type_code
 from convfast._engine.weighing import MAX_TERMS
@@ -24,6 +25,16 @@ class Division(NamedTuple):
     divisor: float
     counted: bool = False  # the divisor is also multiplied by the number of cells that count in each window
     by_reciprocal: bool = False
+    to_bytes: np.ndarray | None = None  # from `byte_division`: the mean of bytes is then found in 16-bit lanes
+
+
+def byte_division(count: int) -> np.ndarray | None:
+    """Constants with which `combine` rounds any sum of `count` bytes to their mean, if it can."""
+    shift = count.bit_length() - 1
+    multiplier = -(-(1 << 16 + shift) // count)
+    excess, largest = multiplier * count - (1 << 16 + shift), 255 * count + count // 2
+    exact = count % 2 == 1 and 1 < count < 256 and largest * excess < 1 << 16 + shift  # an odd count has no ties
+    return np.array([count // 2, multiplier, 1 << 16 - shift], np.uint16) if exact else None
 
 
 class Reducer:
@@ -75,7 +86,12 @@ class Reducer:
         first, *rest = self._alike(taps)
         spans = tuple(map(min, zip(first.spans, *(tap.spans for tap in rest), first.spans)))
         first = first._replace(spans=spans).sampled(lane) if strided else first._replace(spans=spans)
-        action = self._action("combine", first, builder.dtype)._replace(halvings=stride // 2, pairwise=pairwise)
+        in_bytes = division is not None and division.to_bytes is not None
+        action = self._action("combine", first, self.dtype if in_bytes else builder.dtype)
+        action = action._replace(halvings=stride // 2, pairwise=pairwise)
+        if division and in_bytes:
+            action = action._replace(values=division.to_bytes, target_type=targets.compiled().NARROW_TYPES["u1"])
+            return builder.apply(action, [first, *rest], first.spans, dtype=UINT8)
         if division:
             action = action._replace(divisor=division.divisor, by_reciprocal=division.by_reciprocal)
         kind = "average" if division and division.counted else "apply"

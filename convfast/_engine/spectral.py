@@ -165,9 +165,14 @@ class OverlapSave:
         ends[..., :-1] &= ~boxes[..., 1:]
         starts[..., ::RUN_BOXES] = boxes[..., ::RUN_BOXES]
         ends[..., RUN_BOXES - 1 :: RUN_BOXES] = boxes[..., RUN_BOXES - 1 :: RUN_BOXES]
-        low = (np.argwhere(starts) * self.guarded.box)[:, self.unordered]
-        high = np.minimum(((np.argwhere(ends) + 1) * self.guarded.box)[:, self.unordered], count)
+        low = (_positions(starts) * self.guarded.box)[:, self.unordered]
+        high = np.minimum(((_positions(ends) + 1) * self.guarded.box)[:, self.unordered], count)
         return np.stack([low + first, high - low], 1)[(high > low).all(1)]
+
+
+def _positions(marks: np.ndarray) -> np.ndarray:
+    """`numpy.argwhere`, several times faster."""
+    return np.transpose(np.unravel_index(np.flatnonzero(marks), marks.shape))
 
 
 def _offset(buffer: Operand, position: Sequence[int]) -> int:

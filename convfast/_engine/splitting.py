@@ -13,7 +13,6 @@ from convfast._engine.ends import Ends
 from convfast._engine.tiling import Tiling
 from convfast._engine.window import Axis, Window, result_shape
 
-WASTEFUL_OVERLAP = 2.5  # elements staged for each one of the array
 _SMALL_TEMPORARY_BYTES = 16 << 20
 _LONGEST_LINE = 20_000  # that a tile may hold whole
 _MAX_TEMPORARIES = 3
@@ -48,7 +47,7 @@ def split(
     inner = (*window[:index], Axis.batch(axis.size), *window[index + 1 :])
     outer = tuple(axis if each == index else Axis.batch(size) for each, size in enumerate(shape))
     middle_shape = result_shape(inner)
-    allowed = max(_SMALL_TEMPORARY_BYTES, math.prod(tiling.extents) * tiling.blocks * work.itemsize)
+    allowed = max(_SMALL_TEMPORARY_BYTES, tiling.footprint)
     affordable = math.prod(middle_shape) * work.itemsize <= allowed and len(temporaries) < _MAX_TEMPORARIES
     reusable = destination.data.dtype == work and middle_shape == shape and axis.size <= _LONGEST_LINE
     if reusable and not (apart and affordable):

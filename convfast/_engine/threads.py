@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from convfast._native import jobs
 
-_SHARE_NANOSECONDS = 15_000  # less work than this does not repay waking a thread
+SHARE_NANOSECONDS = 15_000  # less work than this does not repay waking a thread
 _MAX_THREADS = 256
 
 _scope = threading.local()
@@ -73,7 +73,7 @@ def _scoped(workers: int) -> Iterator[None]:
 
 def run(job: jobs.Job, workers: int | None) -> int:
     """Run a job to its end, with as many helpers as it is worth. Returns its tiles' flags."""
-    shares = job.nanoseconds // _SHARE_NANOSECONDS
+    shares = job.nanoseconds // SHARE_NANOSECONDS
     if shares < 2:
         return job.lead()
     wanted = min(allowance(workers), job.tiles, int(shares), _MAX_THREADS) - 1

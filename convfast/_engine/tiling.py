@@ -91,10 +91,12 @@ class Tiling:
         self.tile = self._best_tile(self.order.index(whole) if whole in self.order else -1)
         self.lattices = [_lattice(axis, tile) for axis, tile in zip(self.axes, self.tile)]
         self.extents = [lattice.extent(tile) for lattice, tile in zip(self.lattices, self.tile)]
-        self.overlap = math.prod(self.extents) / math.prod(
+        overlap = math.prod(self.extents) / math.prod(
             tile * lattice.stride for tile, lattice in zip(self.tile, self.lattices)
         )
-        self.nanoseconds = self._serial_nanoseconds + outputs * (self.overlap - 1) * 3 * CYCLE_NANOSECONDS / self.lanes
+        self.footprint = math.prod(self.extents) * blocks * itemsize
+        self.is_mostly_halo = overlap > 2.5 and self.footprint > _L2_BYTES
+        self.nanoseconds = self._serial_nanoseconds + outputs * (overlap - 1) * 3 * CYCLE_NANOSECONDS / self.lanes
 
     def _interleaves(self, outer: Axis, last: Axis) -> bool:
         return last.is_batch and last.size < self.lanes * (1 if outer.stride > 1 else 4)

@@ -114,6 +114,16 @@ template <> HOT Vec<double> smaller(Vec<double> a, Vec<double> b) EACH(X86(min_p
 #endif
 template <class T> HOT Vec<T> if_equal(Vec<T> a, Vec<T> b, Vec<T> yes, Vec<T> no) EACH(AT(a) == AT(b) ? AT(yes) : AT(no))
 template <class T> HOT Vec<T> if_less(Vec<T> a, Vec<T> b, Vec<T> yes, Vec<T> no) EACH(AT(a) < AT(b) ? AT(yes) : AT(no))
+// The upper 16 bits of each product.
+HOT Vec<uint16_t> multiply_high(Vec<uint16_t> a, Vec<uint16_t> b) {
+#if INTRINSIC_BYTES
+    typedef Vec<long long>::raw bits;
+    return {(Vec<uint16_t>::raw)X86(mulhi_epu16)((bits)a.v, (bits)b.v)};
+#else
+    for (int i = 0; i < LANES<uint16_t>; i++) a.v[i] = (uint32_t)a.v[i] * b.v[i] >> 16;
+    return a;
+#endif
+}
 // The same value, held in a register: GCC would otherwise load it again for each use.
 template <class T> HOT Vec<T> held(Vec<T> a) {
 #if INTRINSIC_BYTES

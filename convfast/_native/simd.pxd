@@ -1,3 +1,6 @@
+from libc.stdint cimport uint16_t
+
+
 cdef extern from "simd.h" nogil:
     enum:
         VECTOR_BYTES
@@ -33,6 +36,7 @@ cdef extern from "simd.h" nogil:
     Vec[T] nearest[T](Vec[T])
     Vec[T] odds[T](Vec[T], Vec[T])
     Vec[T] swap_pairs[T](Vec[T])
+    Vec[uint16_t] multiply_high(Vec[uint16_t], Vec[uint16_t])
     Vec[T] held[T](Vec[T])
     void transpose[T](Regs[T]*)
     T lane[T](Vec[T], int)

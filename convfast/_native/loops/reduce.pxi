@@ -58,6 +58,8 @@ cdef inline void deliver(char* row, Py_ssize_t x, Regs[number]* results, int las
                          Vec[number] factor, int OPERATION, int VECTORS) noexcept nogil:
     """Finish a mean, and store. Only `last` lanes of the last vector count."""
     cdef int i, lanes = VECTOR_BYTES // sizeof(number)
+    cdef const uint16_t* rule
+    cdef Vec[uint16_t] half, high, low
     if number is float or number is double:
         if OPERATION == SUM and window.by_reciprocal:
             for i in range(VECTORS):
@@ -69,6 +71,15 @@ cdef inline void deliver(char* row, Py_ssize_t x, Regs[number]* results, int las
         elif OPERATION == SUM and window.divisor:
             for i in range(VECTORS):
                 results[0][i] = quotient(results[0][i], factor)
+    if number is uint16_t:
+        if OPERATION == SUM and window.target_type == AS_UINT8:
+            # (sum + half) // count, as two multiplications by the fractions in `values`.
+            rule = <const uint16_t*>window.values
+            half, high, low = splat(<uint16_t>rule[0]), splat(<uint16_t>rule[1]), splat(<uint16_t>rule[2])
+            for i in range(VECTORS):
+                results[0][i] = multiply_high(multiply_high(add(results[0][i], half), high), low)
+                store_as(<uint8_t*>row + x + i * lanes, results[0][i], last if i == VECTORS - 1 else lanes)
+            return
     if number is float:
         if OPERATION == SUM and window.target_type != OWN_TYPE:
             unroll()

@@ -2,31 +2,41 @@
 
 cdef enum:
     SPECTRUM_ROWS = VECTOR_REGISTERS >> 2  # two sums each
+    SPECTRUM_TERMS = 24  # in one accumulator; equal terms round alike, and the guard allows for only so much
 
 
 cdef inline void weigh_spectrum_tile(real* rows, Py_ssize_t pitch, const real* weights, const Py_ssize_t* taps,
                                      Py_ssize_t count, int ROWS) noexcept nogil:
-    cdef Regs[real] sums
+    cdef Regs[real] sums, totals
     cdef Vec[real] values, real_part, imaginary_part
-    cdef Py_ssize_t tap, lanes = VECTOR_BYTES // sizeof(real)
+    cdef Py_ssize_t tap, first = 0, lanes = VECTOR_BYTES // sizeof(real)
     cdef const real* source
     cdef int i
     unroll()
-    for i in range(16):
-        sums[i] = splat(<real>0)
-    for tap in range(count):
-        source = rows + taps[tap] * pitch
-        real_part, imaginary_part = load(weights + 2 * tap * lanes), load(weights + (2 * tap + 1) * lanes)
+    for i in range(8):
+        totals[i] = splat(<real>0)
+    while first < count:
+        unroll()
+        for i in range(16):
+            sums[i] = splat(<real>0)
+        for tap in range(first, min(first + SPECTRUM_TERMS, count)):
+            source = rows + taps[tap] * pitch
+            real_part, imaginary_part = load(weights + 2 * tap * lanes), load(weights + (2 * tap + 1) * lanes)
+            unroll()
+            for i in range(8):
+                if i < ROWS:
+                    values = held(load(source + i * pitch))
+                    sums[2 * i] = muladd(values, real_part, sums[2 * i])
+                    sums[2 * i + 1] = muladd(values, imaginary_part, sums[2 * i + 1])
         unroll()
         for i in range(8):
             if i < ROWS:
-                values = held(load(source + i * pitch))
-                sums[2 * i] = muladd(values, real_part, sums[2 * i])
-                sums[2 * i + 1] = muladd(values, imaginary_part, sums[2 * i + 1])
+                totals[i] = add(totals[i], add(sums[2 * i], swap_pairs(sums[2 * i + 1])))
+        first += SPECTRUM_TERMS
     unroll()
     for i in range(8):
         if i < ROWS:
-            store(rows + i * pitch, add(sums[2 * i], swap_pairs(sums[2 * i + 1])))
+            store(rows + i * pitch, totals[i])
             prefetch(rows + (taps[count - 1] + 2 * ROWS + i) * pitch)
 
 
