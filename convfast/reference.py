@@ -6,8 +6,10 @@ Slow on purpose, and independent of the rest of the package. Arrays may be neste
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -93,6 +95,17 @@ def _source(position: int, size: int, after: int, border: str) -> int | str:
     raise ValueError(f"unknown border {border!r}")
 
 
+def _reads(size: int, taps: int, padding: Any, border: str, step: int, spacing: int, ceil: bool) -> list[list[Any]]:
+    """For each output and tap along one axis: where it reads."""
+    span = (taps - 1) * spacing + 1
+    before, after = _pad(padding, span)
+    starts = list(range(-before, size + after - span + 1, step))
+    following = -before + len(starts) * step
+    if ceil and following < size and (not starts or starts[-1] + span < size + after):
+        starts.append(following)
+    return [[_source(start + j * spacing, size, after, border) for j in range(taps)] for start in starts]
+
+
 def _slide(
     x: Any,
     weights: dict[tuple[int, ...], Any],
@@ -109,18 +122,12 @@ def _slide(
     """`result` of each window's (weight, value) pairs, for the cells that count."""
     shape, count = _shape(x), len(axes)
     paddings = [padding] if count == 1 and _is_list(padding) and len(padding) == 2 else _each(padding, count)
-    reads = []  # for each filtered axis, output and tap: where it reads
+    reads = []
     for axis, taps, pad, outside, step, spacing in zip(
         axes, sides, paddings, _each(border, count), _each(stride, count), _each(dilation, count)
     ):
-        size, span = shape[axis], (taps - 1) * spacing + 1
-        before, after = _pad(pad, span)
-        starts = list(range(-before, size + after - span + 1, step))
-        following = -before + len(starts) * step
-        if ceil and following < size and (not starts or starts[-1] + span < size + after):
-            starts.append(following)
-        reads.append([[_source(start + j * spacing, size, after, outside) for j in range(taps)] for start in starts])
-        shape[axis] = len(starts)
+        reads.append(_reads(shape[axis], taps, pad, outside, step, spacing, ceil))
+        shape[axis] = len(reads[-1])
 
     def output(index: tuple[int, ...]) -> Any:
         pairs = []
@@ -224,3 +231,169 @@ def min_pool(x: Any, window: Any, **options: Any) -> Any:
 def avg_pool(x: Any, window: Any, **options: Any) -> Any:
     """The mean of each window's cells."""
     return _pool(_mean, x, window, **options)
+
+
+class _Layer:
+    """A layer's windows on x. Cells and outputs are named by `(sample, channel, position)`, whatever the layout."""
+
+    def __init__(
+        self, x: Any, sides: Sequence[int], stride: Any, padding: Any, dilation: Any, ceil: bool, channels_last: bool
+    ) -> None:
+        count, self.x, self.channels_last = len(sides), _nested(x), channels_last
+        shape = _shape(self.x)
+        self.batched = len(shape) == count + 2
+        self.samples, *rest = shape if self.batched else [1, *shape]
+        self.channels, self.sizes = (rest[-1], rest[:-1]) if channels_last else (rest[0], rest[1:])
+        self.sides, self.reads = sides, []
+        for size, taps, step, pad, spacing in zip(
+            self.sizes, sides, _each(stride, count), _each(padding, count), _each(dilation, count)
+        ):
+            if pad == "same":  # TensorFlow's: just enough for ceil(size / step) outputs, with the odd one after
+                total = max((math.ceil(size / step) - 1) * step + (taps - 1) * spacing + 1 - size, 0)
+                pad = total // 2, total - total // 2
+            self.reads.append(_reads(size, taps, pad, "constant", step, spacing, ceil))
+        self.outputs = [len(read) for read in self.reads]
+
+    def window(self, output: Sequence[int]) -> dict[tuple[int, ...], Any]:
+        """Each tap's position, or None for padding. What overhangs the padding is left out."""
+        cells = {}
+        for tap in _indices(self.sides):
+            position = tuple(read[i][j] for read, i, j in zip(self.reads, output, tap))
+            if _IGNORED not in position:
+                cells[tap] = None if _FILLED in position else position
+        return cells
+
+    def places(self, channels: int) -> list[tuple[int, int, tuple[int, ...]]]:
+        return list(itertools.product(range(self.samples), range(channels), _indices(self.outputs)))
+
+    def index(self, sample: int, channel: int, position: Sequence[int]) -> tuple[int, ...]:
+        inner = (*position, channel) if self.channels_last else (channel, *position)
+        return (sample, *inner) if self.batched else inner
+
+
+def _products(
+    x: Any, weight: Any, stride: Any, padding: Any, dilation: Any, groups: int, channels_last: bool
+) -> tuple[_Layer, int, list[tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...] | None]]]:
+    """The layer, its output channels, and for each product the indices of its output, weight and cell, if any."""
+    shape = _shape(weight)
+    outputs, inputs, sides = (shape[-1], shape[-2], shape[:-2]) if channels_last else (shape[0], shape[1], shape[2:])
+    layer, products = _Layer(x, sides, stride, padding, dilation, False, channels_last), []
+    for sample, output, position in layer.places(outputs):
+        first_input = output // (outputs // groups) * inputs
+        for (tap, cell), i in itertools.product(layer.window(position).items(), range(inputs)):
+            source = None if cell is None else layer.index(sample, first_input + i, cell)
+            factor = (*tap, i, output) if channels_last else (output, i, *tap)
+            products.append((layer.index(sample, output, position), factor, source))
+    return layer, outputs, products
+
+
+def conv(
+    x: Any,
+    weight: Any,
+    bias: Any = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+    *,
+    channels_last: bool = False,
+    activation: str | None = None,
+) -> Any:
+    """The layer of `convfast.nn.conv2d`, in as many dimensions as the weights have."""
+    weight, bias, terms = _nested(weight), _nested(bias), defaultdict(list)
+    layer, outputs, products = _products(x, weight, stride, padding, dilation, groups, channels_last)
+    for output, factor, cell in products:
+        terms[output].append(_at(weight, factor) * (0 if cell is None else _at(layer.x, cell)))
+
+    def activated(index: tuple[int, ...]) -> Any:
+        total = _sum([*terms[index], 0 if bias is None else bias[index[-1 if channels_last else layer.batched]]])
+        return 0 if activation == "relu" and total < 0 else total
+
+    return _build(layer.index(layer.samples, outputs, layer.outputs), activated)
+
+
+def conv_backward(
+    grad: Any,
+    x: Any,
+    weight: Any,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+    *,
+    channels_last: bool = False,
+) -> tuple[Any, Any, Any]:
+    """`(dx, dweight, dbias)`: each product passes its output's gradient to each factor, times the other."""
+    grad, weight, dx, dweight = _nested(grad), _nested(weight), defaultdict(list), defaultdict(list)
+    layer, outputs, products = _products(x, weight, stride, padding, dilation, groups, channels_last)
+    for output, factor, cell in products:
+        dx[cell].append(_at(grad, output) * _at(weight, factor))
+        dweight[factor].append(_at(grad, output) * (0 if cell is None else _at(layer.x, cell)))
+    dbias: list[list[Any]] = [[] for _ in range(outputs)]
+    for place in layer.places(outputs):
+        dbias[place[1]].append(_at(grad, layer.index(*place)))
+    return (
+        _build(_shape(layer.x), lambda index: _sum(dx[index])),
+        _build(_shape(weight), lambda index: _sum(dweight[index])),
+        list(map(_sum, dbias)),
+    )
+
+
+def _pooled(
+    largest: bool,
+    dimensions: int,
+    x: Any,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    *,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    channels_last: bool = False,
+) -> tuple[_Layer, dict[tuple[int, ...], list[Any]]]:
+    """The layer, and for each output the cells that it is the mean of, with None for padding. A maximum has one."""
+    sides = _each(kernel_size, dimensions)
+    layer = _Layer(x, sides, sides if stride is None else stride, padding, 1, ceil_mode, channels_last)
+    sources = {}
+    for sample, channel, position in layer.places(layer.channels):
+        window = layer.window(position).values()
+        cells: list[Any] = [layer.index(sample, channel, cell) for cell in window if cell is not None]
+        if largest:
+            nans = [cell for cell in cells if _at(layer.x, cell) != _at(layer.x, cell)]
+            cells = nans[-1:] or [max(cells, key=functools.partial(_at, layer.x))]
+        elif count_include_pad:
+            cells += [None] * (len(window) - len(cells))
+        sources[layer.index(sample, channel, position)] = cells
+    return layer, sources
+
+
+def _pool_layer(largest: bool, dimensions: int, x: Any, *geometry: Any, **options: Any) -> Any:
+    layer, sources = _pooled(largest, dimensions, x, *geometry, **options)
+
+    def output(index: tuple[int, ...]) -> Any:
+        values = [0 if cell is None else _at(layer.x, cell) for cell in sources[index]]
+        return values[0] if largest else _mean(values)
+
+    return _build(layer.index(layer.samples, layer.channels, layer.outputs), output)
+
+
+def _pool_layer_backward(largest: bool, dimensions: int, grad: Any, x: Any, *geometry: Any, **options: Any) -> Any:
+    layer, sources = _pooled(largest, dimensions, x, *geometry, **options)
+    grad, dx = _nested(grad), defaultdict(list)
+    for output, cells in sources.items():
+        for cell in cells:
+            dx[cell].append(_at(grad, output) / len(cells))
+    return _build(_shape(layer.x), lambda index: _sum(dx[index]))
+
+
+def _in_each_dimension(function: Callable[..., Any], largest: bool) -> list[Callable[..., Any]]:
+    return [functools.partial(function, largest, dimensions) for dimensions in (1, 2, 3)]
+
+
+# The layers under the names, and with the arguments, of `convfast.nn`.
+conv1d = conv2d = conv3d = conv
+conv1d_backward = conv2d_backward = conv3d_backward = conv_backward
+max_pool1d, max_pool2d, max_pool3d = _in_each_dimension(_pool_layer, True)
+avg_pool1d, avg_pool2d, avg_pool3d = _in_each_dimension(_pool_layer, False)
+max_pool1d_backward, max_pool2d_backward, max_pool3d_backward = _in_each_dimension(_pool_layer_backward, True)
+avg_pool1d_backward, avg_pool2d_backward, avg_pool3d_backward = _in_each_dimension(_pool_layer_backward, False)

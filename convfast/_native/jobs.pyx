@@ -23,7 +23,7 @@ cdef extern from "<chrono>" nogil:
 cdef double BATCH_NANOSECONDS = 4000  # of work per claim, which makes the atomic add negligible
 cdef double SIGNAL_SECONDS = 0.05  # retaking the GIL beside a busy thread costs 5 ms, so do it seldom
 cdef double SPIN_SECONDS = 60e-6  # about what sleeping and waking would cost
-cdef Py_ssize_t KEPT_SCRATCH_BYTES = 2 << 20
+cdef Py_ssize_t KEPT_SCRATCH_BYTES = 8 << 20
 
 cdef atomic[int] posted, dismissed
 cdef list spare_scratch = []

@@ -1,0 +1,301 @@
+# What the jobs share: a layer's description, its blocks of cells, and the copies into and out of scratch.
+#
+# Every layer has four axes of cells: batch, depth, height and width. Its sums are cut into groups, and each group's
+# into panels. Usually a panel's lanes are outputs of one group. In a lanewise layer, such as a depthwise one, they
+# are the same output of several groups, and `groups` counts those sets of groups.
+
+cdef struct Axis:
+    Size size
+    Size taps
+    Size stride
+    Size dilation
+    Size before
+    Size after
+    Size outputs
+    Size block
+    bint split  # stage the cells of each tap apart, since most of those between are not read
+
+cdef struct Strides:
+    Reader reader
+    Size offset
+    Size group
+    Size panel
+    Size lane
+    Size channel
+    Size cells[4]
+
+cdef struct Spec:
+    Axis axes[4]
+    Strides source
+    Strides target
+    Strides weights
+    Strides bias
+    Size itemsize
+    Size groups
+    Size panels
+    Size lanes  # in all the panels of a group, or if lanewise in all the groups
+    Size vectors  # in a panel
+    Size channels  # of the source, for each sum
+    Size chunk  # channels at a time
+    bint lanewise
+    bint planar  # stage a plane for each channel, and not the channels of each cell together
+    bint relu
+    double nanoseconds
+
+cdef struct Block:
+    Size first[4]
+    Size count[4]
+
+# Where a block's windows lie in scratch.
+cdef struct Staging:
+    Size length[4]  # of each tap's piece, if the axis is split
+    Size pitch[4]
+    Size output_step[4]
+    Size tap_step[4]
+    Size channel_step
+    Size nbytes
+
+
+cdef inline Size volume(const Size* counts) noexcept nogil:
+    return counts[0] * counts[1] * counts[2] * counts[3]
+
+
+cdef inline Size dot(const Size* indices, const Size* steps) noexcept nogil:
+    return indices[0] * steps[0] + indices[1] * steps[1] + indices[2] * steps[2] + indices[3] * steps[3]
+
+
+cdef inline void dense_steps(const Size* counts, Size step, Size* steps) noexcept nogil:
+    cdef int axis
+    for axis in range(3, -1, -1):
+        steps[axis] = step
+        step *= counts[axis]
+
+
+cdef Size list_cells(const Size* counts, const Size* steps, Size* offsets) noexcept nogil:
+    """The offsets of a box's cells, in order. Returns how many."""
+    cdef Size listed = 1, copy, index, step
+    cdef int axis
+    offsets[0] = 0
+    for axis in range(3, -1, -1):
+        step = steps[axis]
+        if listed == 1:
+            list_run(counts[axis], step, offsets)
+        else:
+            for copy in range(1, counts[axis]):
+                for index in range(listed):
+                    offsets[copy * listed + index] = offsets[index] + copy * step
+        listed *= counts[axis]
+    return listed
+
+
+cdef void list_run(Size count, Size step, Size* offsets) noexcept nogil:
+    cdef Size index
+    for index in range(count):
+        offsets[index] = index * step
+
+
+cdef char* data(cnp.ndarray array, Size offset) except? NULL:
+    if array is None:
+        return NULL
+    return <char*>cnp.PyArray_DATA(array) + offset
+
+
+cdef class Layer:
+    """One pass of a layer over arrays of given layouts: all but the data."""
+
+    cdef Spec spec
+
+    def __init__(self, dict spec):
+        self.spec = spec
+
+
+cdef class LayerJob(Job):
+    cdef object arrays
+    cdef Spec spec
+    cdef Size width, panel_bytes, taps, blocks
+    cdef Size[4] sides, extents
+
+    cdef void begin(self, Layer layer, tuple arrays, bint over_inputs):
+        """The blocks divide the forward pass's outputs, or else its inputs."""
+        cdef int axis
+        self.arrays, self.spec, self.nanoseconds = arrays, layer.spec, layer.spec.nanoseconds
+        self.panel_bytes = self.spec.vectors * VECTOR_BYTES
+        self.width = self.panel_bytes // self.spec.itemsize
+        self.blocks = 1
+        for axis in range(4):
+            self.sides[axis] = self.spec.axes[axis].taps
+            self.extents[axis] = self.spec.axes[axis].size if over_inputs else self.spec.axes[axis].outputs
+            self.blocks *= divide_up(self.extents[axis], self.spec.axes[axis].block)
+        self.taps = volume(self.sides)
+        self.reserve(sizeof(Size))
+
+    cdef Size reserve(self, Size nbytes) noexcept:
+        """The offset of a new part of the scratch."""
+        cdef Size offset = self.scratch_bytes
+        self.scratch_bytes += round_up(nbytes, 64)
+        return offset
+
+    cdef void release(self) noexcept:
+        self.arrays = None
+
+    cdef bint work(self, Py_ssize_t stripe, char* scratch, double seconds) noexcept nogil:
+        (<Size*>scratch)[0] = -1
+        return Job.work(self, stripe, scratch, seconds)
+
+    cdef bint is_new(self, Size unit, char* scratch) noexcept nogil:
+        """Whether this thread's last tile staged some other unit. Neighbouring tiles share theirs."""
+        cdef bint changed = (<Size*>scratch)[0] != unit
+        (<Size*>scratch)[0] = unit
+        return changed
+
+    cdef Block block(self, Size index) noexcept nogil:
+        """The first is as large as any."""
+        cdef Block block
+        cdef Size side, blocks
+        cdef int axis
+        for axis in range(3, -1, -1):
+            side = self.spec.axes[axis].block
+            blocks = divide_up(self.extents[axis], side)
+            block.first[axis] = index % blocks * side
+            block.count[axis] = min(side, self.extents[axis] - block.first[axis])
+            index //= blocks
+        return block
+
+    cdef Size lanes_in(self, Size group, Size panel) noexcept nogil:
+        return min(self.width, self.spec.lanes - (group if self.spec.lanewise else panel) * self.width)
+
+    cdef Size channel_bytes(self) noexcept nogil:
+        return self.panel_bytes if self.spec.lanewise else self.spec.itemsize
+
+    cdef Size cell_bytes(self, Size channels) noexcept nogil:
+        """Of a staged cell that holds its channels together."""
+        cdef Size nbytes = channels * self.channel_bytes()
+        return nbytes + 64 * (nbytes % 512 == 0)
+
+    cdef Staging staging(self, const Size* counts, Size channels) noexcept nogil:
+        cdef Staging staged
+        cdef const Axis* axis
+        cdef Size pitch = self.spec.itemsize if self.spec.planar else self.cell_bytes(channels)
+        cdef int index
+        for index in range(3, -1, -1):
+            axis = &self.spec.axes[index]
+            staged.pitch[index] = pitch
+            if axis.split:
+                staged.length[index] = counts[index]
+                staged.output_step[index], staged.tap_step[index] = pitch, pitch * counts[index]
+                pitch *= counts[index] * axis.taps
+            else:
+                staged.length[index] = (counts[index] - 1) * axis.stride + (axis.taps - 1) * axis.dilation + 1
+                staged.output_step[index], staged.tap_step[index] = pitch * axis.stride, pitch * axis.dilation
+                pitch *= staged.length[index]
+        if self.spec.planar:
+            staged.channel_step = odd_lines(pitch)
+            staged.nbytes = staged.channel_step * channels
+        else:
+            staged.channel_step = self.channel_bytes()
+            staged.nbytes = pitch
+        return staged
+
+    cdef void stage(self, const char* source, const Size* first, const Staging* staged, Size group, Size channels,
+                    bint clear, char* target) noexcept nogil:
+        """Copies the windows of the block that starts at output `first`, with zeros for padding and idle lanes."""
+        cdef const Strides* strides = &self.spec.source
+        cdef Box box
+        cdef const Axis* axis
+        cdef Size lanes = self.lanes_in(group, 0) if self.spec.lanewise else 1
+        cdef Size pieces = 1, piece, rest, tap, origin, step, low, high
+        cdef int index
+        clear |= self.spec.lanewise and lanes < self.width
+        for index in range(4):
+            axis = &self.spec.axes[index]
+            origin = first[index] * axis.stride - axis.before
+            high = staged.length[index] - 1
+            if axis.split:
+                pieces *= axis.taps
+                high = high * axis.stride + (axis.taps - 1) * axis.dilation
+            clear |= origin < 0 or origin + high >= axis.size
+        if clear:
+            memset(target, 0, staged.nbytes)
+        for piece in range(pieces):
+            open_box(&box, source + group * strides.group, target)
+            rest = piece
+            for index in range(4):
+                axis = &self.spec.axes[index]
+                tap, step = 0, 1
+                if axis.split:
+                    tap, rest, step = rest % axis.taps, rest // axis.taps, axis.stride
+                origin = first[index] * axis.stride - axis.before + tap * axis.dilation
+                low = divide_up(max(-origin, 0), step)
+                high = min(divide_up(max(axis.size - origin, 0), step), staged.length[index])
+                if low >= high:
+                    break
+                box.source += (origin + low * step) * strides.cells[index]
+                box.target += tap * staged.tap_step[index] + low * staged.pitch[index]
+                add_run(&box, high - low, step * strides.cells[index], staged.pitch[index])
+            else:
+                add_run(&box, channels, strides.channel, staged.channel_step)
+                add_run(&box, lanes, strides.lane, self.spec.itemsize)
+                copy_box(&box, self.spec.itemsize, &strides.reader)
+
+    cdef Size list_terms(self, const Staging* staged, Size channels, Size* offsets) noexcept nogil:
+        """The offset of each tap of each channel, from its window's corner."""
+        cdef Size[4] counts = [channels, self.sides[1], self.sides[2], self.sides[3]]
+        cdef Size[4] steps = [staged.channel_step, staged.tap_step[1], staged.tap_step[2], staged.tap_step[3]]
+        return list_cells(counts, steps, offsets)
+
+    cdef void move_panel(self, char* array, const Strides* strides, const Block* block, Size group, Size panel,
+                         char* rows, const Size* steps, bint reading) noexcept nogil:
+        """Reads a block of one panel into rows of scratch or writes it from there."""
+        cdef Box box
+        cdef Size lanes = self.lanes_in(group, panel)
+        cdef int axis
+        array += group * strides.group + panel * strides.panel + dot(block.first, strides.cells)
+        if not reading:
+            open_box(&box, rows, array)
+            add_run(&box, lanes, self.spec.itemsize, strides.lane)
+            for axis in range(4):
+                add_run(&box, block.count[axis], steps[axis], strides.cells[axis])
+        else:
+            if lanes < self.width:
+                memset(rows, 0, volume(block.count) * self.panel_bytes)
+            open_box(&box, array, rows)
+            add_run(&box, lanes, strides.lane, self.spec.itemsize)
+            for axis in range(4):
+                add_run(&box, block.count[axis], strides.cells[axis], steps[axis])
+        copy_box(&box, self.spec.itemsize, &strides.reader if reading else NULL)
+
+    cdef Block weight_block(self, Size channel) noexcept nogil:
+        """One chunk of the weights, whose first axis of cells is the channel."""
+        cdef Block block
+        memset(&block, 0, sizeof(block))
+        block.count = self.sides
+        block.first[0], block.count[0] = channel, min(self.spec.chunk, self.spec.channels - channel)
+        return block
+
+    cdef void read_panel(self, const char* array, const Strides* strides, const Block* block, Size group, Size panel,
+                         char* rows) noexcept nogil:
+        cdef Size[4] steps
+        dense_steps(block.count, self.panel_bytes, steps)
+        self.move_panel(<char*>array, strides, block, group, panel, rows, steps, True)
+
+    cdef void write_panel(self, char* array, const Strides* strides, const Block* block, Size group, Size panel,
+                          char* rows) noexcept nogil:
+        cdef Size[4] steps
+        dense_steps(block.count, self.panel_bytes, steps)
+        self.move_panel(array, strides, block, group, panel, rows, steps, False)
+
+    cdef bint is_finite(self, const char* panels, Size count) noexcept nogil:
+        if self.spec.itemsize == 4:
+            return all_finite(<const float*>panels, count * self.panel_bytes)
+        return all_finite(<const double*>panels, count * self.panel_bytes)
+
+    cdef void multiply(self, const Product* product) noexcept nogil:
+        if self.spec.itemsize == 4:
+            add_products(<const float*>product.weights, product[0], self.spec.vectors, self.spec.lanewise)
+        else:
+            add_products(<const double*>product.weights, product[0], self.spec.vectors, self.spec.lanewise)
+
+
+cdef Block ONE_CELL = Block([0, 0, 0, 0], [1, 1, 1, 1])
+cdef double[32] zero_panel
+cdef const char* ZEROS = <char*>zero_panel

@@ -1,0 +1,60 @@
+# The arithmetic of `convfast.nn`, compiled once per vector target.
+#
+# A vector's lanes are channels. Each job stages a block of its source in scratch, sums products into a panel a few
+# vectors wide, and copies that to the target; only those copies know the arrays' layouts. Strides and pitches are in
+# bytes. Parameters in capitals are constants at every call.
+
+cimport numpy as cnp
+from libc.math cimport INFINITY
+from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memcmp, memcpy, memset
+
+from convfast._native.jobs cimport Job
+from convfast._native.loop cimport Loop, Plane
+from convfast._native.simd cimport *
+
+cnp.import_array()
+
+ctypedef fused real:
+    float
+    double
+
+ctypedef Py_ssize_t Size
+
+BYTES = VECTOR_BYTES
+REGISTERS = VECTOR_REGISTERS
+
+
+cdef inline Size distance(Size stride) noexcept nogil:
+    return max(stride, -stride)
+
+
+cdef inline Size divide_up(Size amount, Size step) noexcept nogil:
+    return (amount + step - 1) // step
+
+
+cdef inline Size round_up(Size amount, Size step) noexcept nogil:
+    return divide_up(amount, step) * step
+
+
+cdef inline Size odd_lines(Size amount) noexcept nogil:
+    """A pitch at which rows spread over all of a cache's sets."""
+    return round_up(amount, 64) | 64
+
+
+cdef inline Vec[real] load_at(const real* address, Size offset) noexcept nogil:
+    return load(<const real*>(<const char*>address + offset))
+
+
+cdef inline void store_at(real* address, Size offset, Vec[real] values) noexcept nogil:
+    store(<real*>(<char*>address + offset), values)
+
+
+include "copying.pxi"
+include "products.pxi"
+include "blocks.pxi"
+include "direct.pxi"
+include "transforms.pxi"
+include "winograd.pxi"
+include "gather.pxi"
+include "spread.pxi"

@@ -1,0 +1,152 @@
+# The one multiply-add loop of every layer, on a tile of registers, and what follows it.
+
+cdef enum:
+    MAX_TERMS = 256  # that an accumulator takes
+    CACHED_WEIGHT_BYTES = 40960  # stay in the first-level cache while the rows go by
+    # Registers that hold sums; the rest hold weights and one value.
+    SUM_REGISTERS = 3 * VECTOR_REGISTERS >> 2
+
+# sums[places[i]] = start + the sum over k of source[rows[i] + terms[k]] * weights[k]. Sums, start and each weight
+# are a panel wide; a source is one number, or in a lanewise layer a panel too.
+cdef struct Product:
+    const char* source
+    const Size* rows
+    const Size* places
+    Size row_count
+    const Size* terms
+    Size term_count
+    const char* weights
+    const char* start  # NULL to add to the sums that are there
+    char* sums
+
+
+cdef inline void multiply_tile(const real* weights, const Product* product, Size first,
+                               int ROWS, int VECTORS, bint LANEWISE) noexcept nogil:
+    cdef Regs[real] sums, weight
+    cdef Vec[real] value
+    cdef const char* rows[12]
+    cdef const Size* term = product.terms
+    cdef const Size* end = term + product.term_count
+    cdef const Size* places = product.places + first
+    cdef const char* start = product.start
+    cdef char* target = product.sums
+    cdef const real* earlier
+    cdef real* out
+    cdef Size offset
+    cdef int i, j
+    unroll()
+    for i in range(24):
+        sums[i] = splat(<real>0)
+        if i < ROWS:
+            rows[i] = product.source + product.rows[first + i]
+    while term != end:
+        offset = term[0]
+        unroll()
+        for j in range(4):
+            if j < VECTORS:
+                weight[j] = held(load_at(weights, j * VECTOR_BYTES))
+        unroll()
+        for i in range(12):
+            if i < ROWS:
+                if not LANEWISE:
+                    value = splat(<real>(<const real*>(rows[i] + offset))[0])
+                unroll()
+                for j in range(4):
+                    if j < VECTORS:
+                        if LANEWISE:
+                            value = load_at(<const real*>rows[i], offset + j * VECTOR_BYTES)
+                        sums[i * VECTORS + j] = muladd(value, weight[j], sums[i * VECTORS + j])
+        weights += VECTORS * VECTOR_BYTES // sizeof(real)
+        term += 1
+    unroll()
+    for i in range(12):
+        if i < ROWS:
+            out = <real*>(target + places[i])
+            earlier = <const real*>start if start != NULL else out
+            unroll()
+            for j in range(4):
+                if j < VECTORS:
+                    store_at(out, j * VECTOR_BYTES, add(sums[i * VECTORS + j], load_at(earlier, j * VECTOR_BYTES)))
+
+
+cdef inline void multiply_rows(const real* weights, const Product* product, int VECTORS, bint LANEWISE) noexcept nogil:
+    cdef int ROWS = min(SUM_REGISTERS // VECTORS, 8 if VECTORS == 1 or LANEWISE else 12)
+    cdef Size row = 0, count = product.row_count
+    # One or two rows alone cannot hide the multiply-add latency, so they share the last full tile's.
+    while count - row >= ROWS and not (0 < count - row - ROWS <= 2 and ROWS <= 8):
+        multiply_tile(weights, product, row, ROWS, VECTORS, LANEWISE)
+        row += ROWS
+    if ROWS > 8 and count - row >= 8:
+        multiply_tile(weights, product, row, 8, VECTORS, LANEWISE)
+        row += 8
+    while count - row >= 4 and count - row != 5:
+        multiply_tile(weights, product, row, 4, VECTORS, LANEWISE)
+        row += 4
+    if count - row >= 3:
+        multiply_tile(weights, product, row, 3, VECTORS, LANEWISE)
+        row += 3
+    if count - row == 2:
+        multiply_tile(weights, product, row, 2, VECTORS, LANEWISE)
+    elif count - row == 1:
+        multiply_tile(weights, product, row, 1, VECTORS, LANEWISE)
+
+
+cdef inline void multiply_panel(const real* weights, const Product* product, Size vectors,
+                                bint LANEWISE) noexcept nogil:
+    if vectors == 1:
+        multiply_rows(weights, product, 1, LANEWISE)
+    elif vectors == 2 or VECTOR_REGISTERS < 32:
+        multiply_rows(weights, product, 2, LANEWISE)
+    elif vectors == 3:
+        multiply_rows(weights, product, 3, LANEWISE)
+    else:
+        multiply_rows(weights, product, 4, LANEWISE)
+
+
+cdef void multiply_shared(const real* weights, const Product* product, Size vectors) noexcept nogil:
+    multiply_panel(weights, product, vectors, False)
+
+
+cdef void multiply_lanewise(const real* weights, const Product* product, Size vectors) noexcept nogil:
+    multiply_panel(weights, product, vectors, True)
+
+
+cdef void add_products(const real* weights, Product product, Size vectors, bint lanewise) noexcept nogil:
+    """Any number of terms, in even parts."""
+    cdef Size left = product.term_count, panel_bytes = vectors * VECTOR_BYTES
+    if left > MAX_TERMS or left * panel_bytes > CACHED_WEIGHT_BYTES:
+        product.term_count = divide_up(left, divide_up(left, min(MAX_TERMS, CACHED_WEIGHT_BYTES // panel_bytes)))
+    while left:
+        product.term_count = min(product.term_count, left)
+        if lanewise:
+            multiply_lanewise(weights, &product, vectors)
+        else:
+            multiply_shared(weights, &product, vectors)
+        left -= product.term_count
+        weights += product.term_count * panel_bytes // sizeof(real)
+        product.terms += product.term_count
+        product.start = NULL
+
+
+cdef void rectify(real* sums, Size length) noexcept nogil:
+    """ReLU, which keeps a NaN."""
+    cdef Size index
+    for index in range(length // VECTOR_BYTES):
+        store_at(sums, index * VECTOR_BYTES, larger(splat(<real>0), load_at(sums, index * VECTOR_BYTES)))
+
+
+cdef inline bint is_finite(Vec[real] values) noexcept nogil:
+    cdef size_t index
+    cdef bint finite = True
+    values = multiply(values, splat(<real>0))
+    for index in range(VECTOR_BYTES // sizeof(real)):
+        finite &= lane(values, index) == 0
+    return finite
+
+
+cdef bint all_finite(const real* sums, Size length) noexcept nogil:
+    cdef Vec[real] zero = splat(<real>0), total = zero
+    cdef Size index
+    for index in range(length // VECTOR_BYTES):
+        total = muladd(load_at(sums, index * VECTOR_BYTES), zero, total)
+    return is_finite(total)

@@ -1,0 +1,287 @@
+# The gradient of the input, where windows are strided: each output's gradient is spread over its window.
+#
+# A tile owns one panel of a block of input cells. For each tap it visits just the outputs whose tap falls in that
+# block, so no work is wasted on the gaps and no two tiles write the same cell.
+
+cdef struct Reach:
+    Block cells
+    Block outputs  # whose windows may touch those cells; a count is 0 if there are none
+    Size cell_steps[4]
+    Size output_steps[4]
+
+# For one tap: the outputs that it links to a cell, as offsets from `output` and `cell`.
+cdef struct Links:
+    Size count
+    Size output
+    Size cell
+    Size* outputs
+    Size* cells
+
+
+cdef inline Size outputs_before(const Axis* axis, Size position) noexcept nogil:
+    """How many windows start before a position."""
+    return min(divide_up(max(position + axis.before, 0), axis.stride), axis.outputs)
+
+
+cdef class Spread(LayerJob):
+    cdef const char* grad
+    cdef char* dx
+    cdef Size most_outputs, grad_at, sums_at, outputs_at, cells_at
+
+    cdef void begin_spread(self, Layer layer, grad, dx, other):
+        self.begin(layer, (grad, dx, other), True)
+        self.grad, self.dx = data(grad, 0), data(dx, 0)
+        self.tiles = self.blocks * self.spec.groups * self.spec.panels
+        cdef Block block = self.block(0)
+        cdef Size[4] counts
+        self.count_outputs(counts)
+        self.most_outputs = volume(counts)
+        self.grad_at = self.reserve(self.most_outputs * self.cell_bytes(self.spec.channels))
+        self.sums_at = self.reserve(volume(block.count) * self.panel_bytes)
+        self.outputs_at = self.reserve(self.most_outputs * sizeof(Size))
+        self.cells_at = self.reserve(self.most_outputs * sizeof(Size))
+
+    cdef void count_outputs(self, Size* counts) noexcept:
+        """The most that reach a block."""
+        cdef Axis* axis
+        cdef int index
+        for index in range(4):
+            axis = &self.spec.axes[index]
+            counts[index] = min(divide_up(axis.block + (axis.taps - 1) * axis.dilation, axis.stride), axis.outputs)
+
+    cdef Reach reach(self, Size block) noexcept nogil:
+        cdef Reach reach
+        cdef const Axis* axis
+        cdef Size first
+        cdef int index
+        reach.cells = self.block(block)
+        for index in range(4):
+            axis, first = &self.spec.axes[index], reach.cells.first[index]
+            reach.outputs.first[index] = outputs_before(axis, first - (axis.taps - 1) * axis.dilation)
+            reach.outputs.count[index] = (outputs_before(axis, first + reach.cells.count[index])
+                                          - reach.outputs.first[index])
+        dense_steps(reach.cells.count, self.panel_bytes, reach.cell_steps)
+        dense_steps(reach.outputs.count, self.cell_bytes(self.spec.channels), reach.output_steps)
+        return reach
+
+    cdef Links link(self, const Reach* reach, Size tap, char* scratch) noexcept nogil:
+        cdef Links links = Links(0, 0, 0, <Size*>(scratch + self.outputs_at), <Size*>(scratch + self.cells_at))
+        cdef const Axis* axis
+        cdef Size[4] counts, steps
+        cdef Size start, first, low
+        cdef int index
+        for index in range(3, -1, -1):
+            axis, first = &self.spec.axes[index], reach.outputs.first[index]
+            start = reach.cells.first[index] - tap % axis.taps * axis.dilation
+            tap //= axis.taps
+            low = max(outputs_before(axis, start), first)
+            counts[index] = min(outputs_before(axis, start + reach.cells.count[index]),
+                                first + reach.outputs.count[index]) - low
+            if counts[index] <= 0:
+                return links
+            links.output += (low - first) * reach.output_steps[index]
+            links.cell += (low * axis.stride - axis.before - start) * reach.cell_steps[index]
+            steps[index] = reach.cell_steps[index] * (axis.stride if counts[index] > 1 else 0)
+        list_cells(counts, reach.output_steps, links.outputs)
+        links.count = list_cells(counts, steps, links.cells)
+        return links
+
+    cdef void stage_grad(self, const Reach* reach, Size group, char* target) noexcept nogil:
+        cdef const Strides* strides = &self.spec.source
+        cdef Size lanes = self.lanes_in(group, 0) if self.spec.lanewise else 1
+        cdef Box box
+        cdef int axis
+        if self.spec.lanewise and lanes < self.width:
+            memset(target, 0, reach.outputs.count[0] * reach.output_steps[0])
+        open_box(&box, self.grad + group * strides.group + dot(reach.outputs.first, strides.cells), target)
+        for axis in range(4):
+            add_run(&box, reach.outputs.count[axis], strides.cells[axis], reach.output_steps[axis])
+        add_run(&box, self.spec.channels, strides.channel, self.channel_bytes())
+        add_run(&box, lanes, strides.lane, self.spec.itemsize)
+        copy_box(&box, self.spec.itemsize, &strides.reader)
+
+    cdef int add_taps(self, const Reach* reach, Size group, Size panel, char* scratch) noexcept nogil:
+        return 0
+
+    cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil:
+        cdef Size unit = tile // self.spec.panels, panel = tile % self.spec.panels, group = unit % self.spec.groups
+        cdef Reach reach = self.reach(unit // self.spec.groups)
+        cdef int flags = 0
+        memset(scratch + self.sums_at, 0, volume(reach.cells.count) * self.panel_bytes)
+        if volume(reach.outputs.count):
+            if self.is_new(unit, scratch):
+                self.stage_grad(&reach, group, scratch + self.grad_at)
+            flags = self.add_taps(&reach, group, panel, scratch)
+        self.write_panel(self.dx, &self.spec.target, &reach.cells, group, panel, scratch + self.sums_at)
+        return flags
+
+
+cdef class InputGradient(Spread):
+    """`lead` returns 1 if a weight is not finite."""
+
+    cdef const char* weights
+    cdef Size terms_at, chunk_at, tap_pitch
+
+    def __init__(self, Layer layer, grad, dx, weights):
+        self.begin_spread(layer, grad, dx, weights)
+        self.weights, self.tap_pitch = data(weights, 0), odd_lines(self.spec.chunk * self.panel_bytes)
+        self.terms_at = self.reserve(self.spec.chunk * sizeof(Size))
+        self.chunk_at = self.reserve(self.taps * self.tap_pitch)
+
+    cdef int add_taps(self, const Reach* reach, Size group, Size panel, char* scratch) noexcept nogil:
+        cdef Size* terms = <Size*>(scratch + self.terms_at)
+        cdef char* packed = scratch + self.chunk_at
+        cdef Size[4] steps
+        cdef Size index, tap
+        cdef Block chunk
+        cdef Links links
+        cdef Product product
+        cdef bint finite = True, checks = memcmp(reach.outputs.first, ONE_CELL.first, sizeof(ONE_CELL.first)) == 0
+        list_run(self.spec.chunk, self.channel_bytes(), terms)
+        dense_steps(self.sides, self.tap_pitch, steps)
+        steps[0] = self.panel_bytes
+        if self.lanes_in(group, panel) < self.width:
+            memset(packed, 0, self.taps * self.tap_pitch)
+        for index in range(divide_up(self.spec.channels, self.spec.chunk)):
+            chunk = self.weight_block(index * self.spec.chunk)
+            self.move_panel(<char*>self.weights, &self.spec.weights, &chunk, group, panel, packed, steps, True)
+            for tap in range(self.taps):
+                links = self.link(reach, tap, scratch)
+                product = Product(scratch + self.grad_at + links.output + chunk.first[0] * self.channel_bytes(),
+                                  links.outputs, links.cells, links.count, terms, chunk.count[0],
+                                  packed + tap * self.tap_pitch, NULL, scratch + self.sums_at + links.cell)
+                self.multiply(&product)
+                if checks:
+                    finite &= self.is_finite(product.weights, chunk.count[0])
+        return not finite
+
+
+cdef void choose_larger(const real* cells, real* best, real* winners, const Links* links, Size tap,
+                        Size panel_bytes) noexcept nogil:
+    """Taps come last to first, so that the first of equals wins, and as in PyTorch the last NaN."""
+    cdef Vec[real] values, top, winner, this = splat(<real>tap)
+    cdef Size index, part, cell, output
+    for index in range(links.count):
+        cell, output = links.cell + links.cells[index], links.output + links.outputs[index]
+        for part in range(panel_bytes // VECTOR_BYTES):
+            values, top, winner = load_at(cells, cell), load_at(best, output), load_at(winners, output)
+            store_at(winners, output, if_equal(top, top, if_less(values, top, winner, this), winner))
+            store_at(best, output, if_equal(top, top, larger(top, values), top))
+            cell, output = cell + VECTOR_BYTES, output + VECTOR_BYTES
+
+
+cdef void add_shares(const real* grad, const real* winners, real* sums, const Links* links, Size tap,
+                     Size panel_bytes) noexcept nogil:
+    """Adds each output's gradient to its cell: if there are winners, only where this tap is one."""
+    cdef Vec[real] share
+    cdef Size index, part, cell, output
+    for index in range(links.count):
+        cell, output = links.cell + links.cells[index], links.output + links.outputs[index]
+        for part in range(panel_bytes // VECTOR_BYTES):
+            share = load_at(grad, output)
+            if winners != NULL:
+                share = if_equal(load_at(winners, output), splat(<real>tap), share, splat(<real>0))
+            store_at(sums, cell, add(load_at(sums, cell), share))
+            cell, output = cell + VECTOR_BYTES, output + VECTOR_BYTES
+
+
+cdef void fill(real* target, Size length, double value) noexcept nogil:
+    cdef Size index
+    for index in range(length // VECTOR_BYTES):
+        store_at(target, index * VECTOR_BYTES, splat(<real>value))
+
+
+cdef void scale_row(real* row, Size length, double factor) noexcept nogil:
+    cdef Size index
+    for index in range(length // VECTOR_BYTES):
+        store_at(row, index * VECTOR_BYTES, multiply(load_at(row, index * VECTOR_BYTES), splat(<real>factor)))
+
+
+cdef class PoolGradient(Spread):
+    """Lanewise, with one channel. That of a maximum needs x, whose strides take the weights' place."""
+
+    cdef const char* x
+    cdef bint counts_padding
+    cdef Size x_at, best_at, winners_at
+
+    def __init__(self, Layer layer, grad, dx, x, bint counts_padding):
+        self.begin_spread(layer, grad, dx, x)
+        self.x, self.counts_padding = data(x, 0), counts_padding
+        cdef Block outputs = ONE_CELL
+        cdef Size cells = 1
+        cdef int index
+        if x is not None:
+            self.count_outputs(outputs.count)
+            for index in range(4):
+                cells *= min((outputs.count[index] - 1) * self.spec.axes[index].stride + self.sides[index],
+                             self.extents[index])
+            self.x_at = self.reserve(cells * self.panel_bytes)
+            self.best_at = self.reserve(self.most_outputs * self.panel_bytes)
+            self.winners_at = self.reserve(self.most_outputs * self.panel_bytes)
+
+    cdef void find_winners(self, Reach windows, Size group, char* scratch) noexcept nogil:
+        cdef char* cells = scratch + self.x_at
+        cdef char* best = scratch + self.best_at
+        cdef char* winners = scratch + self.winners_at
+        cdef const Axis* axis
+        cdef Size start, end, tap, length = volume(windows.outputs.count) * self.panel_bytes
+        cdef Links links
+        cdef int index
+        for index in range(4):
+            axis = &self.spec.axes[index]
+            start = windows.outputs.first[index] * axis.stride - axis.before
+            end = min(start + (windows.outputs.count[index] - 1) * axis.stride + axis.taps, axis.size)
+            windows.cells.first[index], windows.cells.count[index] = max(start, 0), end - max(start, 0)
+        dense_steps(windows.cells.count, self.panel_bytes, windows.cell_steps)
+        self.read_panel(self.x, &self.spec.weights, &windows.cells, group, 0, cells)
+        if self.spec.itemsize == 4:
+            fill(<float*>best, length, -INFINITY)
+        else:
+            fill(<double*>best, length, -INFINITY)
+        for tap in range(self.taps - 1, -1, -1):
+            links = self.link(&windows, tap, scratch)
+            if self.spec.itemsize == 4:
+                choose_larger(<float*>cells, <float*>best, <float*>winners, &links, tap, self.panel_bytes)
+            else:
+                choose_larger(<double*>cells, <double*>best, <double*>winners, &links, tap, self.panel_bytes)
+
+    cdef Size counted(self, int index, Size output) noexcept nogil:
+        """How many cells an output's mean counts along one axis."""
+        cdef const Axis* axis = &self.spec.axes[index]
+        cdef Size start = output * axis.stride - axis.before
+        if self.counts_padding:
+            return min(start + axis.taps, axis.size + axis.after) - start
+        return min(start + axis.taps, axis.size) - max(start, 0)
+
+    cdef void divide_by_counts(self, const Block* outputs, char* row) noexcept nogil:
+        cdef Size line, y, z, x, plane
+        cdef double share
+        for line in range(outputs.count[0] * outputs.count[1] * outputs.count[2]):
+            z, y = line // outputs.count[2] % outputs.count[1], line % outputs.count[2]
+            plane = self.counted(1, outputs.first[1] + z) * self.counted(2, outputs.first[2] + y)
+            for x in range(outputs.count[3]):
+                share = 1.0 / (<double>plane * self.counted(3, outputs.first[3] + x))
+                if self.spec.itemsize == 4:
+                    scale_row(<float*>row, self.panel_bytes, share)
+                else:
+                    scale_row(<double*>row, self.panel_bytes, share)
+                row += self.panel_bytes
+
+    cdef int add_taps(self, const Reach* reach, Size group, Size panel, char* scratch) noexcept nogil:
+        cdef char* grad = scratch + self.grad_at
+        cdef char* sums = scratch + self.sums_at
+        cdef char* winners = NULL
+        cdef Links links
+        cdef Size tap
+        if self.x == NULL:
+            self.divide_by_counts(&reach.outputs, grad)
+        else:
+            self.find_winners(reach[0], group, scratch)
+            winners = scratch + self.winners_at
+        for tap in range(self.taps):
+            links = self.link(reach, tap, scratch)
+            if self.spec.itemsize == 4:
+                add_shares(<float*>grad, <float*>winners, <float*>sums, &links, tap, self.panel_bytes)
+            else:
+                add_shares(<double*>grad, <double*>winners, <double*>sums, &links, tap, self.panel_bytes)
+        return 0

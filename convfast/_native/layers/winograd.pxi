@@ -1,0 +1,260 @@
+# The forward pass of 3×3 layers with fewer multiplications. Taps along the depth count as further channels.
+#
+# Round-off here follows the largest value in a tile's 6×6 cells, not in an output's own window, and a NaN spreads over
+# the tile. So outputs whose window is faint beside its tile, and any that come out non-finite, are summed again
+# directly, from the same staged cells.
+
+cdef enum:
+    POINTS = 36
+    # How far a window's largest value may lie below its tile's. The worst inputs found use under half the tolerance.
+    CONTRAST = 8
+
+
+cdef void find_peaks(const real* staged, Size count, Size cell, Size length, real* peaks) noexcept nogil:
+    """The largest magnitude in each cell, NaN aside. Rounds the count up to whole vectors."""
+    cdef Regs[real] tops
+    cdef Vec[real] values, zero = splat(<real>0)
+    cdef Size first, index
+    cdef int i, lanes = VECTOR_BYTES // sizeof(real)
+    for first in range(divide_up(count, lanes)):
+        unroll()
+        for i in range(16):
+            tops[i] = zero
+        for index in range(length // VECTOR_BYTES):
+            unroll()
+            for i in range(16):
+                if i < lanes:
+                    values = held(load_at(staged, (first * lanes + i) * cell + index * VECTOR_BYTES))
+                    tops[i] = larger(larger(values, subtract(zero, values)), tops[i])
+        transpose(&tops)
+        unroll()
+        for i in range(1, 16):
+            if i < lanes:
+                tops[0] = larger(tops[i], tops[0])
+        store(peaks + first * lanes, tops[0])
+
+
+cdef unsigned faint_windows(const real* peaks, Size row, Size planes, Size plane_step) noexcept nogil:
+    """A bit for each of a tile's 16 outputs."""
+    cdef real[POINTS] cells
+    cdef real top = 0, row_top
+    cdef unsigned faint = 0xffff, covered
+    cdef Size plane, i, j
+    for i in range(6):
+        row_top = 0
+        for j in range(6):
+            cells[6 * i + j] = peaks[i * row + j]
+        for plane in range(1, planes):
+            for j in range(6):
+                cells[6 * i + j] = max(cells[6 * i + j], peaks[plane * plane_step + i * row + j])
+        for j in range(6):
+            row_top = max(row_top, cells[6 * i + j])
+        top = max(top, row_top)
+    top /= <real>CONTRAST
+    if min(cells[14], cells[15], cells[20], cells[21]) >= top:  # every window holds one of these
+        return 0
+    for i in range(6):
+        for j in range(6):
+            covered = (7 << j >> 2 & 15) * (0x111 << 4 * i >> 8 & 0x1111)
+            faint &= ~covered if cells[6 * i + j] >= top else 0xffff
+    return faint
+
+
+cdef Size kernel_pitch(const Spec* spec) noexcept nogil:
+    """Between the matrices of a chunk of transformed weights."""
+    return odd_lines(spec.chunk * spec.axes[1].taps * spec.vectors * VECTOR_BYTES)
+
+
+cdef void transform_chunk(const Spec* spec, const char* packed, Size channels, char* points) noexcept nogil:
+    cdef Size count = channels * spec.axes[1].taps, panel_bytes = spec.vectors * VECTOR_BYTES
+    if spec.itemsize == 4:
+        transform_kernels(<const float*>packed, count, panel_bytes, points, kernel_pitch(spec))
+    else:
+        transform_kernels(<const double*>packed, count, panel_bytes, points, kernel_pitch(spec))
+
+
+def transformed_bytes(Layer layer):
+    cdef Spec* spec = &layer.spec
+    return spec.groups * spec.panels * divide_up(spec.channels, spec.chunk) * POINTS * kernel_pitch(spec)
+
+
+cdef class Transforming(Packing):
+    """Lays the weights out for `Winograd`: by group, panel, chunk and point."""
+
+    def __init__(self, Layer layer, cnp.ndarray weights, cnp.ndarray transformed):
+        Packing.__init__(self, layer, weights, transformed)
+        self.reserve(self.spec.chunk * self.taps * self.panel_bytes)
+
+    cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil:
+        cdef Size channels = self.weight_block(tile % self.chunks * self.spec.chunk).count[0]
+        self.pack(tile, scratch + 64)
+        transform_chunk(&self.spec, scratch + 64, channels, self.packed + tile * POINTS * kernel_pitch(&self.spec))
+        return 0
+
+
+# A block's tiles.
+cdef struct Tiling:
+    Size outputs[4]  # the block's, rounded up to whole tiles
+    Size tiles[4]
+    Size sources[4]  # tiles of the staged cells, which have planes for the depth's taps
+    Staging staged
+    Size data_pitch
+    Size product_pitch
+
+
+cdef class Winograd(Forward):
+    """Without `transformed` weights, each tile transforms its own, a chunk at a time."""
+
+    cdef const char* transformed
+    cdef Size padded_channels, peaks_at, faint_at, corners_at, data_at, data_rows_at, data_terms_at
+    cdef Size kernels_at, products_at, product_places_at
+
+    def __init__(self, Layer layer, source, target, weights, bias, packed, transformed):
+        self.begin_forward(layer, source, target, weights, bias, packed)
+        self.arrays, self.transformed = (self.arrays, transformed), data(transformed, 0)
+        self.padded_channels = round_up(self.spec.channels, VECTOR_BYTES // self.spec.itemsize)
+        cdef Block block = self.block(0)
+        cdef Tiling tiling = self.tiling(&block)
+        cdef Size cell = tiling.staged.pitch[3], tiles = volume(tiling.tiles)
+        self.reserve_block(tiling.staged.nbytes + 16 * cell, volume(tiling.outputs))
+        self.peaks_at = self.reserve((tiling.staged.nbytes // cell + 16) * self.spec.itemsize)
+        self.faint_at = self.reserve((tiles + 1) * sizeof(unsigned))
+        self.corners_at = self.reserve(max(volume(tiling.sources), tiles) * sizeof(Size))
+        self.data_rows_at = self.reserve(tiles * sizeof(Size))
+        self.data_terms_at = self.reserve(self.spec.chunk * self.sides[1] * sizeof(Size))
+        self.product_places_at = self.reserve(tiles * sizeof(Size))
+        self.data_at = self.reserve(POINTS * tiling.data_pitch)
+        self.products_at = self.reserve(POINTS * tiling.product_pitch)
+        self.kernels_at = self.reserve(0 if self.transformed else POINTS * kernel_pitch(&self.spec))
+
+    cdef Tiling tiling(self, const Block* block) noexcept nogil:
+        cdef Tiling tiling
+        cdef int axis
+        for axis in range(4):
+            tiling.tiles[axis] = block.count[axis] if axis < 2 else divide_up(block.count[axis], 4)
+            tiling.outputs[axis] = tiling.tiles[axis] * (1 if axis < 2 else 4)
+        tiling.staged = self.staging(tiling.outputs, self.padded_channels)
+        tiling.sources = tiling.tiles
+        tiling.sources[1] = tiling.staged.pitch[0] // tiling.staged.pitch[1]
+        tiling.data_pitch = odd_lines(volume(tiling.sources) * tiling.staged.pitch[3])
+        tiling.product_pitch = odd_lines(volume(tiling.tiles) * self.panel_bytes)
+        return tiling
+
+    cdef Size* list_corners(self, const Size* tiles, const Size* cell_steps, char* scratch) noexcept nogil:
+        cdef Size[4] steps = [cell_steps[0], cell_steps[1], 4 * cell_steps[2], 4 * cell_steps[3]]
+        list_cells(tiles, steps, <Size*>(scratch + self.corners_at))
+        return <Size*>(scratch + self.corners_at)
+
+    cdef void prepare(self, const Block* block, const Tiling* tiling, Size group, char* scratch) noexcept nogil:
+        """Stages and transforms a block, and lists where the products find it."""
+        cdef const Staging* staged = &tiling.staged
+        cdef char* cells = scratch + self.staged_at
+        cdef Size cell = staged.pitch[3], length = self.padded_channels * self.spec.itemsize
+        cdef Size* corners = self.list_corners(tiling.sources, staged.pitch, scratch)
+        cdef Size[4] steps, counts = [1, 1, self.spec.chunk, self.sides[1]]
+        self.stage(self.source, block.first, staged, group,
+                   self.spec.channels, self.padded_channels > self.spec.channels, cells)
+        if self.spec.itemsize == 4:
+            transform_tiles(<float*>cells, corners, volume(tiling.sources), staged.pitch[2], cell, length,
+                            scratch + self.data_at, tiling.data_pitch)
+            find_peaks(<float*>cells, staged.nbytes // cell, cell, length, <float*>(scratch + self.peaks_at))
+        else:
+            transform_tiles(<double*>cells, corners, volume(tiling.sources), staged.pitch[2], cell, length,
+                            scratch + self.data_at, tiling.data_pitch)
+            find_peaks(<double*>cells, staged.nbytes // cell, cell, length, <double*>(scratch + self.peaks_at))
+        dense_steps(tiling.sources, cell, steps)
+        cdef Size plane = steps[1]
+        steps[1] = staged.output_step[1] // staged.pitch[1] * plane
+        list_cells(tiling.tiles, steps, <Size*>(scratch + self.data_rows_at))
+        steps[2], steps[3] = self.spec.itemsize, staged.tap_step[1] // staged.pitch[1] * plane
+        list_cells(counts, steps, <Size*>(scratch + self.data_terms_at))
+        list_run(volume(tiling.tiles), self.panel_bytes, <Size*>(scratch + self.product_places_at))
+
+    cdef void guard(self, const Tiling* tiling, char* scratch) noexcept nogil:
+        """Notes each tile's faint windows, and after them whether there are any."""
+        cdef Size cell = tiling.staged.pitch[3], tiles = volume(tiling.tiles), tile
+        cdef Size row = tiling.staged.pitch[2] // cell, plane = tiling.staged.tap_step[1] // cell
+        cdef unsigned* faint = <unsigned*>(scratch + self.faint_at)
+        cdef char* peaks = scratch + self.peaks_at
+        cdef Size[4] steps
+        cdef int axis
+        for axis in range(4):
+            steps[axis] = tiling.staged.output_step[axis] // cell
+        cdef Size* corners = self.list_corners(tiling.tiles, steps, scratch)
+        faint[tiles] = 0
+        for tile in range(tiles):
+            if self.spec.itemsize == 4:
+                faint[tile] = faint_windows(<float*>peaks + corners[tile], row, self.sides[1], plane)
+            else:
+                faint[tile] = faint_windows(<double*>peaks + corners[tile], row, self.sides[1], plane)
+            faint[tiles] |= faint[tile]
+
+    cdef void multiply_points(self, const Tiling* tiling, Size group, Size panel, char* scratch) noexcept nogil:
+        cdef Product product = Product(NULL, <Size*>(scratch + self.data_rows_at),
+                                       <Size*>(scratch + self.product_places_at), volume(tiling.tiles),
+                                       <Size*>(scratch + self.data_terms_at), 0, NULL, ZEROS, NULL)
+        cdef Size chunks = divide_up(self.spec.channels, self.spec.chunk), pitch = kernel_pitch(&self.spec)
+        cdef Size index, point
+        cdef const char* kernels = scratch + self.kernels_at
+        cdef Block chunk
+        for index in range(chunks):
+            chunk = self.weight_block(index * self.spec.chunk)
+            if self.transformed != NULL:
+                kernels = self.transformed + ((group * self.spec.panels + panel) * chunks + index) * POINTS * pitch
+            else:
+                transform_chunk(&self.spec, self.packed_chunk(group, panel, &chunk, scratch), chunk.count[0],
+                                scratch + self.kernels_at)
+            product.term_count = chunk.count[0] * self.sides[1]
+            for point in range(POINTS):
+                product.source = (scratch + self.data_at + point * tiling.data_pitch
+                                  + chunk.first[0] * self.spec.itemsize)
+                product.weights = kernels + point * pitch
+                product.sums = scratch + self.products_at + point * tiling.product_pitch
+                self.multiply(&product)
+            product.start = NULL
+
+    cdef Size list_doubtful(self, const Block* block, const Tiling* tiling, bint finite, char* scratch) noexcept nogil:
+        """Fills the tables of rows and places with the outputs to sum again. Returns how many."""
+        cdef Size* rows = <Size*>(scratch + self.rows_at)
+        cdef Size* places = <Size*>(scratch + self.places_at)
+        cdef unsigned* faint = <unsigned*>(scratch + self.faint_at)
+        cdef Size count = 0, height = tiling.outputs[2], width = tiling.outputs[3], line, y, x, index
+        list_cells(tiling.outputs, tiling.staged.output_step, rows)
+        for line in range(tiling.outputs[0] * tiling.outputs[1] * height):
+            y = line % height
+            for x in range(block.count[3] if y < block.count[2] else 0):
+                index = line * width + x
+                if faint[line // 4 * tiling.tiles[3] + x // 4] >> (y % 4 * 4 + x % 4) & 1 or not (
+                    finite or self.is_finite(scratch + self.sums_at + index * self.panel_bytes, 1)
+                ):
+                    rows[count], places[count] = rows[index], index * self.panel_bytes
+                    count += 1
+        return count
+
+    cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil:
+        cdef Size unit = tile // self.spec.panels, panel = tile % self.spec.panels, group = unit % self.spec.groups
+        cdef Block block = self.block(unit // self.spec.groups)
+        cdef Tiling tiling = self.tiling(&block)
+        cdef Size tiles = volume(tiling.tiles), doubtful
+        cdef char* sums = scratch + self.sums_at
+        cdef const char* bias = self.panel_bias(group, panel, scratch)
+        cdef Size[4] steps
+        cdef bint finite
+        if self.is_new(unit, scratch):
+            self.prepare(&block, &tiling, group, scratch)
+            self.guard(&tiling, scratch)
+        self.multiply_points(&tiling, group, panel, scratch)
+        dense_steps(tiling.outputs, self.panel_bytes, steps)
+        cdef Size* corners = self.list_corners(tiling.tiles, steps, scratch)
+        if self.spec.itemsize == 4:
+            finite = transform_results(<float*>(scratch + self.products_at), tiling.product_pitch, tiles,
+                                       self.panel_bytes, bias, sums, corners, steps[2])
+        else:
+            finite = transform_results(<double*>(scratch + self.products_at), tiling.product_pitch, tiles,
+                                       self.panel_bytes, bias, sums, corners, steps[2])
+        if not finite or (<unsigned*>(scratch + self.faint_at))[tiles]:
+            doubtful = self.list_doubtful(&block, &tiling, finite, scratch)
+            if doubtful:
+                self.list_terms(&tiling.staged, self.spec.chunk, <Size*>(scratch + self.terms_at))
+                self.sum_windows(doubtful, &tiling.staged, group, panel, bias, scratch)
+        return self.finish(&block, tiling.outputs, group, panel, sums)

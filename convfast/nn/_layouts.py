@@ -1,0 +1,278 @@
+"""Checks a layer's arguments, and describes its arrays in the terms of the compiled jobs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from convfast._engine import steps, targets
+from convfast._engine.arrays import check_numeric, packed_strides
+from convfast._engine.window import Axis, Padding, PerAxis, Window, choice, integer, make_window, per_axis
+
+
+class Array(NamedTuple):
+    """The layout of an array, without its data."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: np.dtype
+
+    @classmethod
+    def of(cls, array: np.ndarray) -> Array:
+        return cls(array.shape, array.strides, array.dtype)
+
+    @classmethod
+    def contiguous(cls, shape: Sequence[int], dtype: np.dtype) -> Array:
+        if math.prod(shape) * dtype.itemsize > 2**56:
+            raise ValueError(f"the result would have shape {tuple(shape)}, which is too large; check the padding")
+        return cls(tuple(shape), packed_strides(tuple(shape), dtype.itemsize, ()), dtype)
+
+
+class Cells(NamedTuple):
+    """The strides of x, y or their gradients."""
+
+    dtype: np.dtype
+    cells: list[int]  # batch, depth, height and width
+    channel: int
+
+
+class Kernels(NamedTuple):
+    """The strides of the weights or their gradient."""
+
+    dtype: np.dtype
+    taps: list[int]  # depth, height and width
+    group: int
+    output: int
+    input: int
+    offset: int = 0
+
+    def transposed(self) -> Kernels:
+        return self._replace(output=self.input, input=self.output)
+
+
+def check_real(dtype: np.dtype, name: str) -> None:
+    check_numeric(dtype, name)
+    if dtype.kind == "c":
+        raise TypeError(f"{name} is {dtype}, but layers take real numbers; pass its .real and .imag parts separately")
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, (int, np.bool_)):
+        raise TypeError(f"{name}={value!r} must be True or False")
+    return bool(value)
+
+
+class Convention(NamedTuple):
+    """Which axis of an array is which."""
+
+    dimensions: int
+    channels_last: bool
+
+    def describe(self, before: str, after: str) -> str:
+        return "×".join([*before, *("L", "HW", "DHW")[self.dimensions - 1], *after])
+
+    def check_input(self, x: np.ndarray) -> None:
+        check_real(x.dtype, "x")
+        if x.ndim - self.dimensions not in (1, 2):
+            layout = self.describe("N", "C") if self.channels_last else self.describe("NC", "")
+            raise ValueError(f"x has shape {x.shape}, but must be {layout}, with or without the N")
+
+    def channel_axis(self, ndim: int) -> int:
+        return ndim - 1 if self.channels_last else ndim - self.dimensions - 1
+
+    def spatial_axes(self, ndim: int) -> tuple[int, ...]:
+        end = ndim - self.channels_last
+        return tuple(range(end - self.dimensions, end))
+
+    def _four(self, values: Sequence[Any], absent: Any) -> list[Any]:
+        batch = values[0] if len(values) == self.dimensions + 2 else absent
+        return [batch, *[absent] * (3 - self.dimensions), *(values[axis] for axis in self.spatial_axes(len(values)))]
+
+    def axes(self, window: Window) -> Window:
+        """Batch, depth, height and width."""
+        return tuple(self._four(window, Axis.batch(1)))
+
+    def cells(self, array: Array) -> Cells:
+        return Cells(array.dtype, self._four(array.strides, 0), array.strides[self.channel_axis(len(array.shape))])
+
+    def weight_parts(self, values: Sequence[int]) -> tuple[int, int, list[int]]:
+        """From the weights' shape or strides: those of the outputs, the inputs and the taps."""
+        if self.channels_last:
+            return values[-1], values[-2], list(values[:-2])
+        return values[0], values[1], list(values[2:])
+
+    def kernels(self, weight: Array, groups: int) -> Kernels:
+        output, source, taps = self.weight_parts(weight.strides)
+        outputs = self.weight_parts(weight.shape)[0] // groups
+        return Kernels(weight.dtype, [0] * (3 - self.dimensions) + taps, outputs * output, output, source)
+
+    def paddings(self, shape: Sequence[int], spans: Sequence[int], stride: PerAxis, padding: Padding) -> Padding:
+        """TensorFlow's "same" as numbers; a sequence has one entry for each axis, as in PyTorch."""
+        if not isinstance(padding, str):
+            pads = per_axis("padding", padding, self.dimensions)
+            if any(isinstance(pad, str) for pad in pads):
+                raise TypeError(f"padding={padding!r} must be one name for all the axes, or numbers")
+            return pads
+        if choice("padding", padding, ("valid", "same", "causal")) != "same":
+            return padding
+        pairs = []
+        for axis, span, step in zip(self.spatial_axes(len(shape)), spans, per_axis("stride", stride, self.dimensions)):
+            total = max(span - (shape[axis] - 1) % integer("stride", step, 1) - 1, 0)
+            pairs.append((total // 2, total - total // 2))
+        return pairs
+
+    def window(
+        self, shape: Sequence[int], weight: np.ndarray, stride: PerAxis, padding: Padding, dilation: PerAxis
+    ) -> Window:
+        taps = self.weight_parts(weight.shape)[2]
+        gaps = [integer("dilation", gap, 1) for gap in per_axis("dilation", dilation, self.dimensions)]
+        pads = self.paddings(shape, [(side - 1) * gap + 1 for side, gap in zip(taps, gaps)], stride, padding)
+        return make_window(shape, self.spatial_axes(len(shape)), taps, pads, "constant", stride, gaps, name="weight")
+
+
+class Convolution(NamedTuple):
+    """The sizes of a layer on a given input."""
+
+    axes: Window  # batch, depth, height and width
+    groups: int
+    inputs: int  # channels of each group
+    outputs: int
+
+    @property
+    def taps(self) -> int:
+        return math.prod(axis.taps for axis in self.axes)
+
+    @property
+    def cells(self) -> int:
+        return math.prod(axis.outputs for axis in self.axes)
+
+
+def check_parameters(convention: Convention, weight: np.ndarray, bias: np.ndarray | None, groups: int) -> None:
+    layout = convention.describe("", "IO") if convention.channels_last else convention.describe("OI", "")
+    if weight.ndim != convention.dimensions + 2 or not weight.size:
+        raise ValueError(f"weight has shape {weight.shape}, but must be {layout}, and not empty")
+    outputs = convention.weight_parts(weight.shape)[0]
+    if outputs % integer("groups", groups, 1):
+        raise ValueError(f"groups={groups} does not divide the {outputs} outputs of weight, which is {layout}")
+    if bias is not None and bias.shape != (outputs,):
+        raise ValueError(f"bias has shape {bias.shape}, but weight, which is {layout}, has {outputs} outputs")
+
+
+def convolution(
+    convention: Convention,
+    x: np.ndarray,
+    weight: np.ndarray,
+    stride: PerAxis,
+    padding: Padding,
+    dilation: PerAxis,
+    groups: int,
+) -> tuple[Convolution, list[int]]:
+    """The sizes, and the result's shape. The weights and groups have been checked."""
+    convention.check_input(x)
+    outputs, inputs, _ = convention.weight_parts(weight.shape)
+    channel_axis, groups = convention.channel_axis(x.ndim), int(groups)
+    if x.shape[channel_axis] != inputs * groups:
+        raise ValueError(
+            f"x of shape {x.shape} has {x.shape[channel_axis]} channels, but weight of shape {weight.shape} takes "
+            f"{inputs * groups} with groups={groups} and channels_last={convention.channels_last}"
+        )
+    window = convention.window(x.shape, weight, stride, padding, dilation)
+    shape = [axis.outputs for axis in window]
+    shape[channel_axis] = outputs
+    return Convolution(convention.axes(window), groups, inputs, outputs // groups), shape
+
+
+def check_gradient(grad: np.ndarray, shape: Sequence[int]) -> None:
+    check_real(grad.dtype, "grad")
+    if grad.shape != tuple(shape):
+        raise ValueError(f"grad has shape {grad.shape}, but the layer's result has shape {tuple(shape)}")
+
+
+class Panels(NamedTuple):
+    """How a layer's sums lie in vectors; see `_native/layers/blocks.pxi`."""
+
+    layer: Convolution
+    work: np.dtype
+    vectors: int
+    lanewise: bool
+
+    @property
+    def nbytes(self) -> int:
+        return self.vectors * targets.compiled("layers").BYTES
+
+    @property
+    def width(self) -> int:
+        return self.nbytes // self.work.itemsize
+
+    @property
+    def groups(self) -> int:
+        return -(-self.layer.groups // self.width) if self.lanewise else self.layer.groups
+
+    @property
+    def per_group(self) -> int:
+        return self.layer.outputs if self.lanewise else -(-self.layer.outputs // self.width)
+
+    @property
+    def channel_bytes(self) -> int:
+        """Of one staged cell."""
+        return self.nbytes if self.lanewise else self.work.itemsize
+
+    def _strides(self, dtype: np.dtype, cells: list[int], group: int, output: int, **rest: int) -> dict[str, Any]:
+        reader = {"gather": 0, "convert": 0, "itemsize": dtype.itemsize}
+        if dtype != self.work:
+            action, move = steps.copying(dtype, self.work), steps.copying(self.work, self.work).loop
+            reader.update(gather=action.gather or action.loop, convert=action.loop if action.gather else move)
+        if self.lanewise:
+            across = {"group": group * self.width, "panel": output, "lane": group}
+        else:
+            across = {"group": group, "panel": output * self.width, "lane": output}
+        return {"reader": reader, "cells": cells, "offset": 0, "channel": 0, **across, **rest}
+
+    def source(self, array: Cells) -> dict[str, Any]:
+        return self._strides(array.dtype, array.cells, self.layer.inputs * array.channel, 0, channel=array.channel)
+
+    def target(self, array: Cells) -> dict[str, Any]:
+        return self._strides(array.dtype, array.cells, self.layer.outputs * array.channel, array.channel)
+
+    def weights(self, array: Kernels) -> dict[str, Any]:
+        return self._strides(array.dtype, [array.input, *array.taps], array.group, array.output, offset=array.offset)
+
+    def compiled(
+        self,
+        block: Sequence[int],
+        chunk: int,
+        cycles: float,
+        source: Cells,
+        target: Cells,
+        weights: dict[str, Any],
+        bias: Array | None = None,
+        split: Sequence[bool] = (False,) * 4,
+        planar: bool = False,
+        relu: bool = False,
+    ) -> Any:
+        """The `Layer` that jobs take."""
+        biases = Cells(self.work, [0] * 4, 0) if bias is None else Cells(bias.dtype, [0] * 4, bias.strides[-1])
+        axes = zip(self.layer.axes, block, split)
+        return targets.compiled("layers").Layer(
+            {
+                "axes": [{**axis._asdict(), "block": side, "split": apart} for axis, side, apart in axes],
+                "source": self.source(source),
+                "target": self.target(target),
+                "weights": weights,
+                "bias": self.target(biases),
+                "itemsize": self.work.itemsize,
+                "groups": self.groups,
+                "panels": self.per_group,
+                "lanes": self.layer.groups if self.lanewise else self.layer.outputs,
+                "vectors": self.vectors,
+                "channels": self.layer.inputs,
+                "chunk": chunk,
+                "lanewise": self.lanewise,
+                "planar": planar,
+                "relu": relu,
+                "nanoseconds": cycles / 4,
+            }
+        )

@@ -1,0 +1,239 @@
+"""Cuts a layer into tiles, by rough costs in cycles. Nothing here depends on the number of threads."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from convfast._engine import targets
+from convfast._engine.window import Axis, Window
+from convfast.nn._layouts import Convolution, Panels
+
+# For one vector.
+MULTIPLY_ADD, COPY, TRANSFORM = 0.5, 3, 90
+TILE_CYCLES = 800  # to start a tile
+LONGEST_TILE = 4e7  # keeps Ctrl-C quick
+MOST_CELLS = 2048  # in a block
+CACHE_BYTES = 400_000  # of a block's cells and sums, which leaves room for the weights in the second-level cache
+WINOGRAD_BYTES = 3 << 20  # of a block's transformed cells, which may stream from further out
+KEPT_TRANSFORMED_BYTES = 12 << 20  # past this, reading transformed weights takes longer than transforming them
+
+
+def divide_up(amount: int, step: int) -> int:
+    return -(-amount // step)
+
+
+def even_part(extent: int, most: int) -> int:
+    """The size of the fewest equal parts of at most `most`."""
+    return divide_up(extent, divide_up(extent, max(most, 1)))
+
+
+def choose_panels(layer: Convolution, work: np.dtype, widest: int = 4, lanewise: bool | None = None) -> Panels:
+    module = targets.compiled("layers")
+    lanes = module.BYTES // work.itemsize
+    options = [
+        Panels(layer, work, vectors, across_groups)
+        for across_groups in ([False, True] if lanewise is None else [lanewise])
+        for vectors in range(1, min(module.REGISTERS // 8, widest) + 1)
+    ]
+
+    def cost(panels: Panels) -> float:
+        # Narrow panels load more for each product, and small groups are staged a part of a vector at a time.
+        staging = 1 if panels.lanewise else 1 + max(lanes / layer.inputs / 4, 0) / layer.taps
+        return panels.groups * panels.per_group * (panels.vectors * (1.5 if panels.lanewise else 1) + 0.2) * staging
+
+    return min(options, key=cost)
+
+
+def blocks_of(extents: Sequence[int], axes: Window, most: int) -> Iterator[list[int]]:
+    """Shapes of blocks, from one cell up to `most`. Rows are kept long, but not at the cost of a large halo."""
+    cells, previous = 1, None
+    while True:
+        block, left = [1] * 4, min(cells, most)
+        for index in (3, 2, 1, 0):
+            stacked = math.prod(min(outer.taps, extent, 4) for outer, extent in zip(axes[:index], extents))
+            block[index] = even_part(extents[index], max(left // stacked, min(left, 128 if index == 3 else 4)))
+            left //= block[index]
+        if block != previous:
+            yield (previous := block)
+        if cells >= most or block == list(extents):
+            return
+        cells = max(cells * 4 // 3, cells + 1)
+
+
+def count_blocks(extents: Sequence[int], block: Sequence[int]) -> int:
+    return math.prod(map(divide_up, extents, block))
+
+
+def with_idle_time(cycles: float, tiles: int) -> float:
+    """The last tiles leave threads idle, the more so if they are few or odd. Tiny jobs are never shared."""
+    return cycles * (1 + (0.4 + tiles % 2) / tiles * (cycles > 1.2e5))
+
+
+def is_split(axis: Axis, outputs: int) -> bool:
+    return outputs * axis.taps < (outputs - 1) * axis.stride + axis.span
+
+
+def staged_cells(axes: Window, block: Sequence[int]) -> int:
+    return math.prod(min(side * axis.taps, (side - 1) * axis.stride + axis.span) for axis, side in zip(axes, block))
+
+
+def _vectors(nbytes: float) -> float:
+    return nbytes / targets.compiled("layers").BYTES
+
+
+def _channel_chunk(panels: Panels, terms: int) -> int:
+    """Channels that make about so many terms: whole cache lines of them, where that is near."""
+    channels, wanted = panels.layer.inputs, max(terms // panels.layer.taps, 1)
+    return channels if wanted >= channels else wanted // 16 * 16 or even_part(channels, wanted)
+
+
+class Schedule(NamedTuple):
+    cost: float
+    cycles: float
+    panels: Panels
+    block: list[int]
+    chunk: int
+    winograd: bool = False
+    prepared: bool = False  # whether the weights are packed, or transformed, ahead of the tiles
+
+
+def _cheapest(options: Iterator[Schedule]) -> Schedule:
+    return min(options, key=lambda option: option.cost)
+
+
+def direct(layer: Convolution, work: np.dtype, kept: bool) -> Schedule:
+    """`kept` says that prepared weights serve many calls, and so cost nothing."""
+    panels = choose_panels(layer, work)
+    extents, terms = [axis.outputs for axis in layer.axes], layer.inputs * layer.taps
+    sums = panels.groups * panels.per_group
+    cell_cycles = panels.vectors * (terms * MULTIPLY_ADD + COPY)
+    chunk = _channel_chunk(panels, min(40960 // panels.nbytes, 256))
+
+    def options() -> Iterator[Schedule]:
+        for block in blocks_of(extents, layer.axes, min(int(LONGEST_TILE / cell_cycles) + 1, MOST_CELLS)):
+            staged = staged_cells(layer.axes, block) * layer.inputs * panels.channel_bytes
+            blocks = count_blocks(extents, block)
+            if math.prod(block) > 1 and staged + math.prod(block) * panels.nbytes > CACHE_BYTES + terms * panels.nbytes:
+                return
+            fetching = terms * panels.vectors * (1 if kept else COPY)
+            cycles = sums * (layer.cells * cell_cycles + blocks * (fetching + TILE_CYCLES))
+            # Two threads that share a block both stage it.
+            cycles += (blocks * panels.groups + blocks * panels.groups % 2) * _vectors(staged) * COPY
+            yield Schedule(with_idle_time(cycles, blocks * sums), cycles, panels, block, chunk, prepared=kept)
+
+    return _cheapest(options())
+
+
+def suits_winograd(layer: Convolution) -> bool:
+    """With 255 taps or fewer, the tolerance is too tight for its round-off."""
+    square = all(axis.taps == 3 and axis.stride == axis.dilation == 1 for axis in layer.axes[2:])
+    return square and layer.axes[1].taps <= 7 and 255 < layer.inputs * layer.taps <= 9 * 4096
+
+
+def winograd(layer: Convolution, work: np.dtype, kept: bool) -> Schedule:
+    extents = [divide_up(axis.outputs, side) for axis, side in zip(layer.axes, (1, 1, 4, 4))]
+    tiles, depth = math.prod(extents), layer.axes[1].taps
+    cell_bytes = layer.inputs * work.itemsize
+
+    def options(prepared: bool) -> Iterator[Schedule]:
+        panels = choose_panels(layer, work, 4 if prepared else 2, lanewise=False)
+        sums, kernels = panels.groups * panels.per_group, layer.inputs * depth * panels.vectors
+        if prepared and 36 * sums * layer.inputs * depth * panels.nbytes > KEPT_TRANSFORMED_BYTES:
+            return
+        chunk = even_part(layer.inputs, 64 // depth)
+        transforming = kernels * (TRANSFORM + (0 if kept else 9 * COPY))
+        for block in blocks_of(extents, layer.axes, 64):
+            outputs = [block[0], block[1], 4 * block[2], 4 * block[3]]
+            staged, blocks = staged_cells(layer.axes, outputs), count_blocks(extents, block)
+            sources = staged // ((outputs[2] + 2) * (outputs[3] + 2)) * block[2] * block[3]
+            if math.prod(block) > 1 and 36 * sources * cell_bytes > WINOGRAD_BYTES:
+                return
+            footprint = (36 * sources + staged) * cell_bytes + 52 * math.prod(block) * panels.nbytes
+            moving: float = tiles * sums * panels.vectors * (TRANSFORM + 16 * COPY)
+            moving += (
+                (blocks + blocks % 2) * layer.groups * _vectors(cell_bytes) * (staged * COPY + sources * TRANSFORM)
+            )
+            cycles = moving * (1 + min(footprint / CACHE_BYTES, 2) / 2) + tiles * sums * kernels * 36 * MULTIPLY_ADD
+            cycles += blocks * sums * (4 * TILE_CYCLES + (36 * kernels if prepared else transforming))
+            if prepared and not kept:
+                cycles += sums * (transforming + 36 * COPY * kernels) + 40_000
+            yield Schedule(with_idle_time(cycles, blocks * sums), cycles, panels, outputs, chunk, True, prepared)
+
+    return _cheapest(option for prepared in (False, True) for option in options(prepared))
+
+
+def spread(panels: Panels) -> Schedule:
+    """For a layer whose inputs are the gradient's channels, and whose blocks divide the axes' sizes."""
+    layer = panels.layer
+    extents, sums = [axis.size for axis in layer.axes], panels.groups * panels.per_group
+    chunk = even_part(layer.inputs, min(CACHE_BYTES // 2 // (layer.taps * panels.nbytes), 128))
+    passes = layer.taps * divide_up(layer.inputs, chunk)
+    products = layer.cells * panels.vectors * (layer.taps * layer.inputs * MULTIPLY_ADD + passes * COPY)
+
+    def options() -> Iterator[Schedule]:
+        # A block much smaller than a window would stage that window's outputs over and over.
+        least = [min(axis.size, axis.taps) for axis in layer.axes]
+        for shape in blocks_of(extents, layer.axes, 2 * MOST_CELLS):
+            block = list(map(max, shape, least))
+            blocks = count_blocks(extents, block)
+            reached = (
+                min(divide_up(n + axis.span - 1, axis.stride), axis.outputs) for axis, n in zip(layer.axes, block)
+            )
+            staged = math.prod(reached) * layer.inputs * panels.channel_bytes
+            too_large = staged + math.prod(block) * panels.nbytes > CACHE_BYTES + layer.taps * chunk * panels.nbytes
+            if math.prod(shape) > 1 and (too_large or products / blocks > LONGEST_TILE):
+                return
+            starting = TILE_CYCLES + passes * 200 + layer.taps * layer.inputs * panels.vectors * 2 * COPY
+            cycles = sums * (products + blocks * starting + math.prod(extents) * panels.vectors * COPY)
+            cycles += blocks * panels.groups * _vectors(staged) * COPY
+            yield Schedule(with_idle_time(cycles, blocks * sums), cycles, panels, block, chunk)
+
+    return _cheapest(options())
+
+
+class Gathering(NamedTuple):
+    """How the weights' gradient is summed: in rounds of `blocks_at_once` blocks, each cut into shares."""
+
+    schedule: Schedule
+    band: int
+    shares: int
+    blocks: int
+    blocks_at_once: int
+
+
+def gather(layer: Convolution, work: np.dtype) -> Gathering:
+    panels = choose_panels(layer, work)
+    extents, weights = [axis.outputs for axis in layer.axes], layer.groups * layer.inputs * layer.outputs * layer.taps
+
+    def options(chunk: int, band: int) -> Iterator[Gathering]:
+        rows = chunk * layer.taps * band
+        units = panels.groups * divide_up(layer.inputs, chunk) * divide_up(panels.per_group, band)
+        cell_cycles = panels.vectors * (rows * MULTIPLY_ADD + band * COPY)
+        most = min(CACHE_BYTES // 2 // (chunk * panels.channel_bytes + panels.nbytes), int(LONGEST_TILE / cell_cycles))
+        *_, block = blocks_of(extents, layer.axes, max(min(most, MOST_CELLS // 2), 1))
+        blocks, cells = count_blocks(extents, block), math.prod(block)
+        staging = _vectors(staged_cells(layer.axes, block) * chunk * panels.channel_bytes) * COPY
+        block_cycles = layer.cells / blocks * cell_cycles + staging + TILE_CYCLES + rows * panels.vectors
+        # A share's sums take at most 1024 partial sums, which keeps their round-off within the tolerance.
+        longest = max(min(1024 // divide_up(cells, 128), int(LONGEST_TILE / block_cycles)), 1)
+        for shares in (1, 2, 4, 8, 16)[: blocks.bit_length()]:
+            rounds = divide_up(blocks, shares * longest)
+            at_once = divide_up(blocks, rounds)
+            cycles = units * (at_once * block_cycles + shares * rows * panels.vectors * COPY)
+            adding = 0 if shares * rounds == 1 else 20_000 + shares * weights * (2 if rounds == 1 else 8)
+            cost = rounds * (with_idle_time(cycles, units * shares) + adding)
+            yield Gathering(Schedule(cost, cycles, panels, block, chunk), band, shares, blocks, at_once)
+
+    chunks = {_channel_chunk(panels, rows) for rows in (64, 160, 320, 640)}
+    bands = {even_part(panels.per_group, most) for most in (1, 2, 4, 8)}
+    pairs = [
+        (chunk, band)
+        for chunk in sorted(chunks)
+        for band in sorted(bands)
+        if band == 1 or chunk * layer.taps * band * panels.nbytes <= CACHE_BYTES
+    ]
+    return min((option for pair in pairs for option in options(*pair)), key=lambda option: option.schedule.cost)

@@ -1,0 +1,87 @@
+"""Winograd's algorithm keeps the guarantees that the direct sum does."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+
+from convfast import nn
+from tests.nn.support import Oracle, check_backward, check_forward, rearranged, to_keras, to_last
+from tests.support import assert_close, generators, pick
+
+
+@settings(max_examples=max(settings.default.max_examples // 8, 1))
+@given(rng=generators)
+def test_random_layers(target, blocks, winograd, rng):
+    depth, groups, dtype = pick(rng, [[], [], [1], [2], [3]]), pick(rng, [1, 1, 2]), pick(rng, ["f4", "f4", "f8"])
+    inputs, outputs = int(rng.integers(29, 40 if depth else 80)), int(rng.integers(1, 20 if depth else 70))
+    sizes = [*(int(rng.integers(3, 6)) for _ in depth), *rng.integers(3, 12, 2)]
+    x = rng.normal(size=(rng.integers(1, 3), groups * inputs, *sizes)).astype(dtype)
+    x *= np.exp(rng.normal(0, pick(rng, [0, 1, 6]), sizes)).astype(dtype) * (rng.random(sizes) < pick(rng, [0.2, 1]))
+    x.flat[rng.integers(x.size)] = pick(rng, [0, 0, np.nan, -np.inf, 1e30])
+    weight = rng.normal(size=(groups * outputs, inputs, *depth, 3, 3)).astype(dtype)
+    options = {"padding": rng.integers(0, 3, (len(sizes), 2)), "groups": groups}
+    if depth:
+        options.update(stride=(pick(rng, [1, 2, 4]), 1, 1))
+    expected, bound = Oracle(x, weight, **options).forward()
+    winograd.clear()
+    options["padding"] = options["padding"].tolist()
+    y = getattr(nn, f"conv{len(sizes)}d")(rearranged(rng, x), rearranged(rng, weight), **options)
+    assert_close(y, expected, bound)
+    layer = getattr(nn, f"Conv{len(sizes)}d")(to_keras(weight), **options, channels_last=True)
+    assert_close(layer(rearranged(rng, to_last(x))), to_last(expected), to_last(bound))
+    assert winograd
+
+
+@pytest.fixture
+def layer(rng):
+    return rng.normal(size=(2, 32, 14, 13)).astype("f4"), rng.normal(size=(40, 32, 3, 3)).astype("f4")
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -3e38, 1e6, 1e3])
+def test_an_outlier_disturbs_only_its_windows(target, winograd, layer, value):
+    x, weight = layer
+    x[0, 3, 4, 5] = x[1, 31, 13, 0] = value
+    check_forward(x, weight / 1000, padding=1)
+    check_backward(x, np.ones((2, 40, 14, 13), "f4"), weight.swapaxes(0, 1) / 1000, padding=1)
+    assert len(winograd) == 2
+
+
+def test_a_window_of_zeros_gives_exactly_the_bias(target, winograd, layer):
+    x, weight = layer
+    x[:, :, 2:7, 5:8] = 0
+    bias = np.arange(40, dtype="f4") / 7
+    y = nn.conv2d(x, weight, bias, padding=1)
+    assert (y[:, :, 3:6, 6] == bias[:, None]).all()
+    assert winograd
+
+
+def test_large_values_do_not_overflow_in_the_transforms(target, winograd, layer):
+    x, weight = layer
+    y = check_forward(np.sign(x) * np.float32(8e37), weight / np.abs(weight).sum((1, 2, 3), keepdims=True))
+    assert np.isfinite(y).all()
+    assert winograd
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("contrast", [1, 7.99, 30, 1000])
+def test_round_off_that_adds_up_over_channels(winograd, rng, dtype, contrast):
+    """Equal channels and single taps, with faint windows in bright tiles, are the worst case."""
+    plane = np.where(rng.random((48, 48)) < 0.3, contrast, 1) * rng.choice([-1, 1], (48, 48))
+    x = np.broadcast_to((plane * rng.uniform(0.99, 1, plane.shape)).astype(dtype), (1, 64, 48, 48))
+    taps = np.eye(9).reshape(9, 1, 3, 3) * rng.uniform(1, 2, (9, 1, 1, 1))
+    check_forward(x, np.broadcast_to(taps.astype(dtype), (9, 64, 3, 3)))
+    assert winograd
+
+
+def test_relu_follows_the_second_sum(winograd, layer):
+    x, weight = layer
+    x[0, 0, 5, 5] = np.nan
+    np.testing.assert_array_equal(nn.conv2d(x, weight, activation="relu"), np.maximum(nn.conv2d(x, weight), 0))
+
+
+def test_integers_and_the_direct_method_are_exact(winograd, rng):
+    x, weight = rng.integers(0, 256, (1, 32, 12, 12), "u1"), rng.integers(-9, 10, (32, 32, 3, 3)).astype("f4")
+    expected, _ = Oracle(x, weight).forward()
+    np.testing.assert_array_equal(nn.conv2d(x, weight), expected)
+    np.testing.assert_array_equal(nn.conv2d(x.astype("f4"), weight, method="direct"), expected)
+    assert not winograd
