@@ -107,7 +107,9 @@ def test_gradients_match_finite_differences(rng):
 
 @pytest.fixture(scope="module")
 def torch():
-    return pytest.importorskip("torch")
+    torch = pytest.importorskip("torch")
+    torch.set_num_threads(1)  # its threads spin, which is very slow on a busy machine
+    return torch
 
 
 @some

@@ -7,7 +7,7 @@
 cimport numpy as cnp
 from libc.math cimport INFINITY
 from libc.stdint cimport uint32_t, uint64_t
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcpy, memset
 
 from convfast._native.jobs cimport Job
 from convfast._native.loop cimport Loop, Plane

@@ -106,12 +106,10 @@ cdef class Spread(LayerJob):
     cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil:
         cdef Size unit = tile // self.spec.panels, panel = tile % self.spec.panels, group = unit % self.spec.groups
         cdef Reach reach = self.reach(unit // self.spec.groups)
-        cdef int flags = 0
         memset(scratch + self.sums_at, 0, volume(reach.cells.count) * self.panel_bytes)
-        if volume(reach.outputs.count):
-            if self.is_new(unit, scratch):
-                self.stage_grad(&reach, group, scratch + self.grad_at)
-            flags = self.add_taps(&reach, group, panel, scratch)
+        if volume(reach.outputs.count) and self.is_new(unit, scratch):
+            self.stage_grad(&reach, group, scratch + self.grad_at)
+        cdef int flags = self.add_taps(&reach, group, panel, scratch)
         self.write_panel(self.dx, &self.spec.target, &reach.cells, group, panel, scratch + self.sums_at)
         return flags
 
@@ -136,7 +134,7 @@ cdef class InputGradient(Spread):
         cdef Block chunk
         cdef Links links
         cdef Product product
-        cdef bint finite = True, checks = memcmp(reach.outputs.first, ONE_CELL.first, sizeof(ONE_CELL.first)) == 0
+        cdef bint finite = True, checks = dot(reach.cells.first, ONE_CELL.count) == 0  # the first block does
         list_run(self.spec.chunk, self.channel_bytes(), terms)
         dense_steps(self.sides, self.tap_pitch, steps)
         steps[0] = self.panel_bytes
@@ -273,6 +271,8 @@ cdef class PoolGradient(Spread):
         cdef char* winners = NULL
         cdef Links links
         cdef Size tap
+        if not volume(reach.outputs.count):
+            return 0
         if self.x == NULL:
             self.divide_by_counts(&reach.outputs, grad)
         else:
