@@ -41,7 +41,9 @@ def test_register_tiles(dtype, sides, rng):
 def test_rounded_stores(dtype, rng):
     for width in WIDTHS:
         x, limits = random_array(rng, (5, width), "u1"), np.iinfo(dtype)
-        for kernel in (rng.integers(-3, 4, (3, 3)), rng.integers(-900, 900, (2, 3)) / 4):
+        binomial = np.outer([1, 4, 6, 4, 1], [1, 4, 6, 4, 1]) / 256
+        whole, large = rng.integers(-3, 4, (3, 3)), rng.integers(-900, 900, (2, 3)) / 4
+        for kernel in (whole, large, binomial, np.array([[0.5, 0.5]]), rng.integers(0, 8, (3, 3)) / 64):
             out, check = inside_sentinels(x.shape, dtype)
             expected = (windows(x, kernel.shape) * kernel).sum((2, 3)).round().clip(limits.min, limits.max)
             np.testing.assert_array_equal(cf.correlate(x, kernel, out=out), expected)

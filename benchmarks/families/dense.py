@@ -33,7 +33,7 @@ def dense_case(x: np.ndarray, kind: str, sides: tuple[int, int]) -> Case:
             lambda: ndimage.correlate(x, kernel, mode="constant", axes=(0, 1))
         ),
     }  # fmt: skip
-    if torch and floats and sides[0] % 2 and x.size * kernel.size < 2e8:
+    if torch and floats and sides[0] * sides[1] % 2 and x.size * kernel.size < 2e8:
         image, weight = torch.from_numpy(x)[None, None], torch.from_numpy(kernel)[None, None]
         peers["PyTorch"] = lambda: torch.nn.functional.conv2d(image, weight, padding="same")[0, 0]
     return Case(

@@ -13,8 +13,9 @@ from convfast._engine.calls import Layout, Stage
 from convfast._engine.ends import Ends
 from convfast._engine.factors import Factor, Term
 from convfast._engine.linear import Arithmetic
+from convfast._engine.narrowing import narrow
 from convfast._engine.splitting import split
-from convfast._engine.tiling import CYCLE_NANOSECONDS, Tiling
+from convfast._engine.tiling import CYCLE_NANOSECONDS, Tiling, lanes
 from convfast._engine.window import Window
 
 _FEWEST_FFT_TAPS = 256  # a smaller kernel is owed more accuracy than the guard can give cheaply
@@ -66,8 +67,8 @@ class Schedule:
         shared = defaultdict(list)
         for term, window, destination in filters:
             term, window = factors.fold(term, window)
-            narrowed = linear.narrowed(arithmetic, term, source, destination) if self.method != "fft" else arithmetic
-            terms = self._cheapest_terms(term, window, source, narrowed)
+            scaled, narrowed = narrow(term, arithmetic, source, destination) or (term, arithmetic)
+            terms = self._cheapest_terms(scaled, window, source, narrowed)
             tiling = linear.direct_tiling(window, source, [(terms, destination)], narrowed, whole)
             name = _name(terms, narrowed.work)
             if whole < 0 and self._add_fft(term, window, source, destination, arithmetic, tiling, name):
@@ -89,8 +90,11 @@ class Schedule:
     def _cheapest_terms(self, term: Term, window: Window, source: Ends, arithmetic: Arithmetic) -> list[Term]:
         taps = math.prod(axis.taps for axis in window)
         options = [[term]]
-        if arithmetic.truncate is None and len(term) > 1 and taps < _FEWEST_FFT_TAPS:
-            options.append([[factors.dense(term)]])
+        if len(term) > 1:
+            # In a pass of its own, a derivative gives exactly 0 on flat data; multiplied out, it would leave round-off.
+            cancels = source.data.dtype.kind in "fc" and any(weights.sum() == 0 for _, weights in term)
+            if arithmetic.truncate is None and taps < _FEWEST_FFT_TAPS and not cancels:
+                options.append([[factors.dense(term)]])
         elif arithmetic.truncate is None and not (arithmetic.skip_zeros and not term[0].weights.all()):
             found = factors.separate(term, factors.tolerance(arithmetic.work, taps) / 5, arithmetic.omit)
             options += [found] if found else []
@@ -125,7 +129,7 @@ class Schedule:
             return False
         kernel, whole = factors.dense(term), _is_whole(term, source, arithmetic)
         inner, signal_parts = linear.innermost(window, source), len(source.data.parts()) + arithmetic.omit
-        each = linear.cycles([[kernel]], window, inner, work, signal_parts) * CYCLE_NANOSECONDS / tiling.lanes
+        each = linear.cycles([[kernel]], window, inner, work, signal_parts) * CYCLE_NANOSECONDS / lanes(work.itemsize)
         self.stages.append(
             OverlapSave(blocking, kernel, window, source, destination, arithmetic, not forced, whole, each)
         )
@@ -155,7 +159,7 @@ class Schedule:
         first[0] = Factor(first[0].axes, first[0].weights / scale)
         passes = Schedule("direct" if _is_whole(term, source, arithmetic) else self.method)
         passes.stages, passes.temporaries = self.stages, self.temporaries
-        passes.add_filters(source, [(first, halves.inner, halves.middle)], arithmetic)
+        passes.add_filters(source, [(first, halves.inner, halves.middle)], arithmetic._replace(offset=0))
         outside = arithmetic._replace(fill=arithmetic.fill * factors.total(first))
         second = [Factor(axes, last * scale)]
         passes.add_filters(halves.middle, [(second, halves.outer, destination)], outside, halves.whole)

@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convfast._engine import targets
-from convfast._engine.tiling import CYCLE_NANOSECONDS, round_up
+from convfast._engine.tiling import CYCLE_NANOSECONDS, lanes, round_up
 from convfast._engine.window import Axis, Window
 
 _TILE_BYTES = 2 << 20  # for each of a tile's buffers, unless the kernel needs more
@@ -90,8 +89,7 @@ def _sized(
     elements = math.prod(staged[:free]) * math.prod(lengths) * segments
     kept = math.prod((outputs[i] - 1) * axes[i].stride + 1 for i in range(free)) / math.prod(staged[:free])
     transforms = sum(_fft_nanoseconds(length, elements // length, itemsize) for length in lengths)
-    lanes = targets.compiled().BYTES / itemsize
-    products = math.prod(axes[index].taps for index in summed) * 1.1 * CYCLE_NANOSECONDS / lanes
+    products = math.prod(axes[index].taps for index in summed) * 1.1 * CYCLE_NANOSECONDS / lanes(itemsize)
     each = 0.1 * itemsize + transforms * (1 + kept) / 2 * (0.85 if len(lengths) > 1 else 1) + products * kept
     tile = _TILE_OVERHEAD_NANOSECONDS + elements * parts * each * (
         1 + min(0.08 * elements * parts * itemsize / 2**20, 0.4)

@@ -107,7 +107,7 @@ def fold(term: Term, window: Window) -> tuple[Term, Window]:
     return result, tuple(axes)
 
 
-def _as_integers(weights: np.ndarray) -> np.ndarray | None:
+def as_integers(weights: np.ndarray) -> np.ndarray | None:
     """Small integers that are the weights times a power of two, if there are any."""
     if weights.dtype.kind != "f":
         return weights if weights.dtype.kind == "i" else None
@@ -122,7 +122,7 @@ def _rank_one(factor: Factor, allowed: float, each_tap: bool) -> Term | None:
     axes, weights = factor
     pivot = np.unravel_index(np.abs(weights).argmax(), weights.shape)
     crossing = [tuple(slice(None) if i == axis else slice(at, at + 1) for i, at in enumerate(pivot)) for axis in axes]
-    integers = _as_integers(weights)
+    integers = as_integers(weights)
     if integers is not None:
         lines = [integers[line] // np.gcd.reduce(integers[line], axis=None) for line in crossing[1:]]
         corner = math.prod(int(line.flat[pivot[axis]]) for axis, line in zip(axes[1:], lines))

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from convfast._engine import signals, targets
-from convfast._engine.arrays import INT16
+from convfast._engine import signals
+from convfast._engine.arrays import UINT8, UINT16
 from convfast._engine.ends import Ends
-from convfast._engine.factors import Factor, Term, is_integral, is_uniform, magnitude, total
+from convfast._engine.factors import Factor, Term, is_uniform, total
 from convfast._engine.program import Builder, build_program
 from convfast._engine.signals import Signal
 from convfast._engine.sliding import Reducer
-from convfast._engine.steps import type_code
-from convfast._engine.tiling import Tiling
+from convfast._engine.steps import Action, View, loop
+from convfast._engine.tiling import Tiling, lanes
 from convfast._engine.weighing import weigh
 from convfast._engine.window import Window
 from convfast._native.tiles import Program
@@ -35,6 +35,7 @@ class Arithmetic(NamedTuple):
     skip_zeros: bool = False
     truncate: np.dtype | None = None  # the integer type that each pass's result is cast to, as in C
     offset: float = 0
+    shift: int = 0  # the sums are 16-bit, and are divided by this power of two to give bytes
 
 
 def power_above(size: float) -> float:
@@ -49,7 +50,6 @@ def is_box(weights: np.ndarray, work: np.dtype) -> bool:
 
 def cycles(terms: Sequence[Term], window: Window, inner: int, work: np.dtype, parts: int) -> float:
     """Cycles per vector of outputs, for a signal of `parts` parts whose rows run along axis `inner`."""
-    lanes = targets.compiled().BYTES // work.itemsize
     result = 1.5 * parts * math.prod(min(axis.stride, axis.taps) for axis in window)  # staging
     for term in terms:
         waiting = math.prod(min(axis.stride, axis.taps) for axis in window)  # strides not yet applied
@@ -58,7 +58,7 @@ def cycles(terms: Sequence[Term], window: Window, inner: int, work: np.dtype, pa
             waiting //= math.prod(min(window[axis].stride, window[axis].taps) for axis in axes)
             # Two multiply-adds a cycle, or one if each needs its own unaligned load.
             flat = weights.shape[inner] == weights.size
-            each = max(min(lanes / weights.size, 1), 0.55) if flat else 0.55
+            each = max(min(lanes(work.itemsize) / weights.size, 1), 0.55) if flat else 0.55
             sums = BOX_TAPS * 0.6 if len(term) > 1 and is_box(weights, work) else each * weights.size
             sums = min(sums, BOX_TAPS) if is_box(weights, work) else sums
             is_complex = weights.dtype.kind == "c"
@@ -93,7 +93,7 @@ class _Passes:
             result.append(Factor(axes, weights))
         return [*result, Factor(last_axes, last)]
 
-    def _real_pass(self, pairs: list[tuple[Any, np.ndarray]], axes: tuple[int, ...]) -> Any:
+    def _real_pass(self, pairs: list[tuple[View, np.ndarray]], axes: tuple[int, ...]) -> View:
         view, weights = pairs[0]
         if len(pairs) > 1 or not is_box(weights, self.builder.dtype) or self.arithmetic.skip_zeros:
             return weigh(self.builder, pairs, axes, self.arithmetic.skip_zeros)
@@ -128,7 +128,7 @@ class _Passes:
             pairs.append((partial, last.weights))
         return self._pass(pairs, last.axes)
 
-    def renormalised(self, signal: Signal, present: Any, term: Term) -> Signal:
+    def renormalised(self, signal: Signal, present: View, term: Term) -> Signal:
         """sum(k) * sum(k * x) / sum(k * present)."""
         gain = total(term)
         unit = [Factor(axes, weights / np.abs(weights).sum()) for axes, weights in term]
@@ -143,24 +143,8 @@ class _Passes:
         ]
 
 
-def narrowed(arithmetic: Arithmetic, term: Term, source: Ends, destination: Ends) -> Arithmetic:
-    """In 16-bit lanes, twice as many as float32's, if bytes and whole weights keep every sum exact there."""
-    if source.data.dtype.itemsize > 1 or source.mask is not None or arithmetic.omit or arithmetic.truncate is not None:
-        return arithmetic
-    if (
-        type_code(destination.data.dtype) not in ("i1", "u1", "i2", "f4", "f8")
-        or arithmetic.offset
-        or arithmetic.fill not in range(256)
-    ):
-        return arithmetic
-    small = all(weights.dtype.kind == "f" and weights.size < BOX_TAPS * 4 for _, weights in term)
-    if not small or not 0 < magnitude(term) <= 256 or not is_integral(term):
-        return arithmetic
-    # Sums may wrap on the way, but must end within int16.
-    gain, size = total(term), magnitude(term)
-    low = 128 if source.data.dtype.kind == "i" else 0
-    largest = 255 * (size + abs(gain)) / 2 + low * (size - abs(gain)) / 2
-    return arithmetic._replace(work=INT16, fill=int(arithmetic.fill)) if largest < 2**15 else arithmetic
+def shifted_down(builder: Builder, sums: View, shift: int) -> View:
+    return builder.apply(Action(loop("shift_down", UINT16), lag=shift), [sums], dtype=UINT8)
 
 
 def direct_tiling(
@@ -201,6 +185,8 @@ def direct_program(
             result = (
                 passes.renormalised(signal, present, *terms) if arithmetic.omit else passes.correlate(signal, terms)
             )
+            if arithmetic.shift:
+                result = [shifted_down(builder, result[0], arithmetic.shift)]
             signals.write(builder, result, destination, arithmetic.offset)
 
     return build_program(recipe, tiling, arithmetic.work, source.is_plain)

@@ -48,7 +48,7 @@ class Reduction(NamedTuple):
         signals.write(builder, [result], destination)
 
     def narrow_types(self, window: Window, source: Ends) -> tuple[np.dtype, np.dtype]:
-        """What to read the input as, and to hold partial sums in. Small integers can skip a pass, or fill more lanes."""
+        """What to read the input as, and to hold partial sums in. Small integers skip a pass, or fill more lanes."""
         dtype, taps = source.data.dtype, math.prod(axis.taps for axis in window)
         plain = self.operation == "mean" and self.cells is None and not self.omit and source.mask is None
         if not plain or self.work != FLOAT32 or dtype not in (UINT8, UINT16) or self.fill not in range(256):

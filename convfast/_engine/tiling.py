@@ -50,6 +50,10 @@ def _lattice(axis: Axis, tile: int) -> Lattice:
     return whole
 
 
+def lanes(itemsize: int) -> int:
+    return targets.compiled().BYTES // itemsize
+
+
 def round_up(value: int, multiple: int) -> int:
     return -(-value // multiple) * multiple
 
@@ -76,7 +80,7 @@ class Tiling:
         Unless `join` is off, neighbouring batch axes become one.
         """
         self.itemsize, self.blocks, self.cycles, self.whole = itemsize, blocks, cycles, whole
-        self.lanes: int = targets.compiled().BYTES // itemsize
+        self.lanes = lanes(itemsize)
         self.order, self.axes = self._ordered(window, operands, join)
         last = self.axes[-1]
         interleaved = len(self.axes) > 1 and self._interleaves(self.axes[-2], last)

@@ -10,7 +10,7 @@ import numpy as np
 
 from convfast._engine import targets
 from convfast._engine.blocking import Blocking
-from convfast._engine.tiling import round_up
+from convfast._engine.tiling import lanes, round_up
 from convfast._engine.window import Axis
 
 _KEPT_BUFFER_BYTES = 5 << 20
@@ -40,7 +40,7 @@ class Transform:
         self.complex_type = np.result_type(dtype, np.complex64)
         self.real_type = np.finfo(dtype).dtype
         lengths, self.free = blocking.lengths, len(axes) - len(blocking.lengths)
-        self.lanes = targets.compiled().BYTES // self.real_type.itemsize
+        self.lanes = lanes(self.real_type.itemsize)
         self.bins = lengths[-1] if self.is_complex else lengths[-1] // 2 + 1
         padded = round_up(self.bins + 1, self.lanes // 2)  # never a power of two, which would thrash the cache
         self.shape = (*blocking.staged[: self.free], *lengths[:-1], blocking.segments, padded)

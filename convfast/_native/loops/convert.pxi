@@ -112,6 +112,27 @@ cdef int saturate(const int16_t* source, byte* target, const Plane* shape, const
     return 0
 
 
+cdef int shift_down(const uint16_t* source, uint8_t* target, const Plane* shape, const Operands* by) noexcept nogil:
+    """Divide by 2**lag, to nearest with ties to even. The quotients must be bytes."""
+    cdef Plane plane = shape[0]
+    cdef Py_ssize_t lanes = VECTOR_BYTES // 2, x, _row
+    cdef Vec[uint16_t] fraction = splat(<uint16_t>(0x10000 >> by.lag)), half = splat(<uint16_t>0x8000), sums, odd
+    cdef Vec[uint16_t] under_half = splat(<uint16_t>((1 << by.lag) // 2 - 1))
+    for _row in range(plane.rows):
+        x = 0
+        while x < plane.length:
+            sums = load(source + x)
+            odd = multiply_high(multiply(multiply_high(sums, fraction), half), splat(<uint16_t>2))
+            store_as(target + x, multiply_high(add(add(sums, under_half), odd), fraction), min(plane.length - x, lanes))
+            x += lanes
+        source = <const uint16_t*>at(source, plane.source_pitch)
+        target = <uint8_t*>at(target, plane.target_pitch)
+    return 0
+
+
+LOOPS["shift_down", "u2"] = <size_t>shift_down
+
+
 ctypedef fused wide:
     int64_t
     uint64_t
