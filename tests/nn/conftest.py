@@ -19,7 +19,7 @@ def blocks(request, monkeypatch):
         monkeypatch.setattr(_schedule, "CACHE_BYTES", 4000)
         monkeypatch.setattr(_schedule, "WINOGRAD_BYTES", 30_000)
         monkeypatch.setattr(_schedule, "LONGEST_TILE", 3000)
-        monkeypatch.setattr(threads, "_SHARE_NANOSECONDS", 1)
+        monkeypatch.setattr(threads, "SHARE_NANOSECONDS", 1)
 
 
 @pytest.fixture
