@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from convfast._engine.arrays import natural_float
 from convfast.compat._cv2_arguments import ISOLATED, integer, reaches, real, refusal, rows_and_columns
-from convfast.compat._steps import Kernel, Reach, Step, chain, copying, filtering, integer_range, pooling, through
+from convfast.compat._steps import Step, chain, copying, filtering, integer_range, pooling
 from convfast.kernels._separable import Separable, gaussian_vector
 
 _LARGEST_APERTURE = 31
@@ -20,21 +19,12 @@ _TRANSFORM_TAPS = 50  # from here on OpenCV may use the DFT, which accepts BORDE
 _SMALL_GAUSSIANS = {3: [64], 5: [16, 64], 7: [8, 28, 56], 9: [4, 13, 30, 51]}
 
 
-def _offset(x: np.ndarray, out: np.ndarray, kernel: Kernel, around: Sequence[Reach], delta: Any, **rules: Any) -> Step:
-    step, delta = filtering(kernel, around, **rules), real(delta, "delta")
-    if not delta:
-        return step
-    store = filtering(np.ones(1), [(0, 0, 0, "constant")])
-    work = np.promote_types(natural_float(x.dtype), natural_float(out.dtype))
-    return through(work, step, lambda sums, out: store(np.add(sums, delta, out=sums), out))
-
-
 def dense(x: np.ndarray, out: np.ndarray, kernel: np.ndarray, anchor: Any, delta: Any, border: Any) -> Step:
     if kernel.size == 0 or kernel.shape[2:] not in ((), (1,)) or kernel.dtype.kind not in "biuf":
         raise refusal(f"kernel must be a real 2-D array that is not empty, not {kernel.dtype} of shape {kernel.shape}")
     kernel = kernel.reshape(kernel.shape[:2])
     around = reaches(kernel.shape, anchor, border, kernel.size >= _TRANSFORM_TAPS)
-    return _offset(x, out, kernel, around, delta, skip_zeros=True)
+    return filtering(kernel, around, offset=real(delta, "delta"), skip_zeros=True)
 
 
 def separable(
@@ -44,7 +34,7 @@ def separable(
         if not 0 < vector.size == max(vector.shape) or vector.dtype.kind not in "biuf":
             raise refusal(f"{name} must be one real row or column, not {vector.dtype} of shape {vector.shape}")
     kernel = Separable(down.ravel(), across.ravel())
-    return _offset(x, out, kernel, reaches(kernel.shape, anchor, border), delta)
+    return filtering(kernel, reaches(kernel.shape, anchor, border), offset=real(delta, "delta"))
 
 
 def _gaussian_taps(size: int, sigma: float, dtype: np.dtype) -> np.ndarray:
@@ -113,7 +103,9 @@ def laplacian(x: np.ndarray, out: np.ndarray, ksize: Any, scale: Any, delta: Any
     size = integer(ksize, "ksize", 1)
     smooth = np.array([0, 1, 0]) if size == 1 else _sobel_taps(0, size)
     half = np.outer(smooth, _sobel_taps(2, len(smooth))) * real(scale, "scale", 1)
-    return _offset(x, out, half + half.T, reaches(half.shape, None, border), delta, skip_zeros=size <= 3)
+    return filtering(
+        half + half.T, reaches(half.shape, None, border), offset=real(delta, "delta"), skip_zeros=size <= 3
+    )
 
 
 def _border_values(value: Any, operation: str, dtype: np.dtype) -> list[float]:

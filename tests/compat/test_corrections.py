@@ -53,6 +53,8 @@ def test_a_flat_image_stays_flat():
     assert_array_equal(ndimage.correlate(levels, np.full((1, 3, 3), 1 / 9)), levels)
     for level in (2**31 - 1, 10**12):
         assert_array_equal(ndimage.gaussian_filter(np.full((6, 6), level), 1), level)
+    for level in (10**15 + 1, 2**52 + 1):
+        assert_array_equal(ndimage.correlate1d(np.full(9, level), [0.25, 0.5, 0.25]), level)
 
 
 @pytest.mark.parametrize("mode", ["constant", ["constant", "grid-constant"]])

@@ -1,5 +1,6 @@
 """The engine's switches for the drop-ins, across tiles, threads, vector targets and long kernels."""
 
+import cv2
 import numpy as np
 import pytest
 from scipy import ndimage as host_ndimage
@@ -9,6 +10,7 @@ from convfast import compat
 from tests.compat.support import Pair
 
 ndimage, signal = Pair(compat.ndimage, host_ndimage), Pair(compat.signal, host_signal)
+opencv = Pair(compat.cv2, cv2)
 
 
 @pytest.mark.usefixtures("target", "tiles")
@@ -34,6 +36,13 @@ def test_a_large_kernel_with_zeros(spoiled, rng):
 def test_long_integer_kernels_are_exact(dtype, rng):
     a, v = (rng.integers(0, 30_000, size).astype(dtype) for size in (30_000, 3000))
     Pair(compat.numpy, np).agree("convolve", a, v)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+def test_delta_with_long_kernels(dtype, rng):
+    x, kernel, line = rng.integers(0, 100, (300, 400)).astype(dtype), rng.random((45, 45)) / 1000, rng.random(701) / 350
+    opencv.agree("filter2D", x, -1, kernel, delta=50, slack=1)
+    opencv.agree("sepFilter2D", x, -1, line, line, delta=50, slack=1)
 
 
 def test_a_long_kernel_that_is_not_finite(rng):

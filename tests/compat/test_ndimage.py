@@ -103,6 +103,10 @@ def test_non_finite_kernels(name):
         pair.agree(name, x, kernel, mode=draw.pick(*MODES))
 
 
+def test_nan_border_under_a_zero_tap_of_integer_data():
+    pair.agree("correlate", np.arange(6), [0, 1, 1], output=float, mode="constant", cval=np.nan)
+
+
 @pytest.mark.parametrize("name", ["sobel", "prewitt", "laplace"])
 def test_differences(name):
     for draw in draws():
