@@ -20,17 +20,22 @@ def shown(value: Any) -> str:
     return label(value.shape) if isinstance(value, np.ndarray) else str(value)
 
 
-def against_host(name: str, x: np.ndarray, *args: Any, **kwargs: Any) -> Case:
-    """The same call of a function such as "ndimage.sobel", from the drop-in module and from its host."""
+def both(name: str) -> tuple[Callable[..., Any], str, Callable[..., Any] | None]:
+    """A function such as "ndimage.sobel" from its drop-in module, then its host's name, and the host's function."""
     module, function = name.split(".")
-    host = optional(HOSTS.get(module, module))
-    ours, theirs = getattr(getattr(compat, module), function), host and getattr(host, function)
+    host_name = HOSTS.get(module, module)
+    host = optional(host_name)
+    return getattr(getattr(compat, module), function), host_name, host and getattr(host, function)
+
+
+def against_host(name: str, x: np.ndarray, *args: Any, **kwargs: Any) -> Case:
+    ours, host, theirs = both(name)
     options = ", ".join([*map(shown, args), *(f"{key}={shown(value)}" for key, value in kwargs.items())])
     holes = " with NaN" * bool(np.isnan(x).any())
     return Case(
         f"{name}({options}) on {label(x.shape)} {x.dtype}{holes}",
         lambda: ours(x, *args, **kwargs),
-        {HOSTS.get(module, module): theirs and (lambda: theirs(x, *args, **kwargs))},
+        {host: theirs and (lambda: theirs(x, *args, **kwargs))},
         traffic=2 * x.nbytes,
     )
 
@@ -112,6 +117,8 @@ def cases() -> Iterator[Case]:
     yield against_host("ndimage.gaussian_filter", noise((96, 128, 128), "float32"), 1.5)
     yield against_host("ndimage.gaussian_filter", noise((481, 643), "rgb"), (2, 2, 0))
     yield against_host("signal.convolve2d", noise((481, 643), "uint8").astype(int), noise((5, 5), "uint8"))
+    yield against_host("signal.fftconvolve", noise((1000, 1000), "float64"), noise((1000, 31), "float64"), axes=1)
+    yield against_host("signal.correlate", noise((256, 256), "float64"), noise((256, 256), "float64"), "same")
     for length, kind in ((65_536, "float64"), (1_000_003, "float64"), (1_000_003, "float32"), (250_000, "int32")):
         x = noise((length,), "uint8" if kind == "int32" else kind).astype(kind)
         yield from (make() for taps in (5, 31, 500) for make in signal_cases(x, taps))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from convfast.compat._steps import Step, filtering, run, wrapping
+from convfast.compat._unplanned import convolve_small, is_small
 
 
 class Rules(NamedTuple):
@@ -74,11 +75,21 @@ def _translate(x: np.ndarray, out: np.ndarray, kernel: np.ndarray, starts: Seque
     return step if x[crop].shape == x.shape else lambda x, out: step(x[crop], out)
 
 
+def _only_overlaps(kernel: np.ndarray, rules: Rules) -> bool:
+    """Whether each output is just the sum of every product where the two arrays overlap."""
+    if rules.border != "constant" or rules.fill != 0 or (rules.skip_zeros and not kernel.all()):
+        return False
+    return not rules.padded or kernel.dtype.kind in "biu" or bool(np.isfinite(kernel).all())
+
+
 def convolve_into(
     out: np.ndarray, x: np.ndarray, kernel: np.ndarray, starts: Sequence[int], rules: Rules
 ) -> np.ndarray:
     """Fill `out` with the full convolution from `starts` on. With zeros outside, x and the kernel may change places."""
     if x.size == 0 or kernel.size == 0:
         out.fill(0)
+        return out
+    if is_small(out, kernel) and _only_overlaps(kernel, rules):
+        convolve_small(out, x, kernel, starts)
         return out
     return run(_translate, x, out, kernel, starts, rules)

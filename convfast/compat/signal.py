@@ -10,6 +10,7 @@ import numpy as np
 
 from convfast.compat._convolution import Rules, convolve_into, part_of_full, reversed_conjugate
 from convfast.compat._hosts import Host, as_scipy_data
+from convfast.compat._unplanned import convolve_batch
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -201,6 +202,8 @@ def _broadcast_convolution(in1: Any, in2: Any, mode: str, axes: Any) -> np.ndarr
     varying = [axis for axis in others if second.shape[axis] > 1]
     if not varying:
         return convolve_into(out, first, second, starts, rules)
+    if convolve_batch(out, first, second, starts, axes):
+        return out
     for index in np.ndindex(*(second.shape[axis] for axis in varying)):
         batch = list(zip(varying, index))
         convolve_into(_item(out, batch), _item(first, batch), _item(second, batch), starts, rules)

@@ -49,3 +49,19 @@ def test_a_long_kernel_that_is_not_finite(rng):
     a, v = rng.random(20_000), rng.random(3000)
     v[1000] = np.inf
     Pair(compat.numpy, np).agree("correlate", a, v, "full")
+
+
+@pytest.mark.usefixtures("target")
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "i2"])
+def test_kernels_that_are_used_once(dtype, rng):
+    x = (rng.random((300, 3, 200)) * 100).astype(dtype)
+    signal.agree("fftconvolve", x, x[:, :1, :37], "same", axes=2)
+    signal.agree("fftconvolve", x.T, x.T[:20, :2], "valid", axes=(0, 1))
+    Pair(compat.numpy, np).agree("correlate", x.ravel()[:20_003], x.ravel()[:20_000])
+
+
+def test_a_long_dot_product_keeps_its_accuracy():
+    for dtype, tolerance in (("f4", 1e-6), ("f8", 1e-13)):
+        tenths = np.full(2_000_001, 0.1, dtype)
+        total = compat.numpy.correlate(tenths, np.ones_like(tenths))
+        np.testing.assert_allclose(total, float(tenths[0]) * len(tenths), rtol=tolerance)

@@ -250,3 +250,11 @@ X, K = np.ones((4, 5)), np.ones((3, 3))
 )
 def test_errors(name, args, kwargs):
     pair.refuse(name, *args, **kwargs)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_a_flat_image_has_no_edges(dtype):
+    for level in (0.1, 0.7, 123.456):
+        for axis in (0, 1):
+            x = np.full((99, 99), level, dtype)
+            assert not ndimage.sobel(x, axis).any() and not ndimage.prewitt(x, axis).any()
