@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from convfast._engine import targets, threads
-from convfast._native.jobs import PythonJob
+from convfast._native.jobs import Job, PythonJob
 
 _ROW_NANOSECONDS = 4  # to start on one row of a window
 _TAP_NANOSECONDS = 0.15
@@ -19,13 +19,7 @@ _PLAN_NANOSECONDS = 200_000
 _FEW_OUTPUTS = 8  # a plan reads the kernel about as often as this
 _TILE_NANOSECONDS = 300_000
 
-_WORK_TYPES = {
-    "f": np.dtype("f4"),
-    "d": np.dtype("f8"),
-    "e": np.dtype("f8"),
-    "F": np.dtype("c16"),
-    "D": np.dtype("c16"),
-}
+_WORK_TYPES: dict[str, np.dtype] = {result: np.dtype(work) for result, work in zip("efdFD", "dfdDD")}
 _WRAPPING = np.dtype("u8")
 
 
@@ -79,7 +73,7 @@ def convolve_batch(out: np.ndarray, x: np.ndarray, kernel: np.ndarray, starts: S
     results, firsts = result.reshape(items, -1, result.shape[-1]), [0, *(starts[axis] for axis in axes)]
     count = max(int(_TILE_NANOSECONDS // each), 1)
 
-    def tile(job: PythonJob, index: int) -> int:
+    def tile(job: Job, index: int) -> int:
         part = slice(index * count, (index + 1) * count)
         convolve_small(results[part], xs[part], kernels[part], firsts)
         return 0
