@@ -21,7 +21,7 @@ elif X86:
     TARGET_FLAGS["avx2"] = ["-mavx2", "-mfma"]
     TARGET_FLAGS["avx512"] = [*TARGET_FLAGS["avx2"], "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 
-COMMON_FLAGS = ["/std:c++17"] if MSVC else ["-std=c++17", "-g0", "-fno-wrapv", "-Wno-psabi"]
+COMMON_FLAGS = ["/std:c++17"] if MSVC else ["-std=c++17", "-g1" if CHECKED else "-g0", "-fno-wrapv", "-Wno-psabi"]
 # Register tiles are loops with constant bounds, which must unroll completely for their arrays to become registers.
 UNROLL_FLAGS = ["--param=max-completely-peel-times=32", "--param=max-completely-peeled-insns=4000"]
 # GCC's own AVX-512 headers trip its warning about uninitialised values, and clang has no use for GCC's options.
@@ -37,7 +37,7 @@ def extension(source, flags, macros=()):
         language="c++",
         include_dirs=[NATIVE.as_posix(), numpy.get_include()],
         depends=[(NATIVE / "simd.h").as_posix()],
-        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"), *macros],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"), ("CHECKED_BUILD", str(int(CHECKED))), *macros],
         extra_compile_args=[*COMMON_FLAGS, *flags],
     )
 

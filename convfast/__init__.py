@@ -13,7 +13,8 @@ if importlib.util.find_spec("convfast._native.tiles") is None:
     )
 
 from convfast import kernels
-from convfast._engine import targets, threads
+from convfast._engine import targets as _targets
+from convfast._engine import threads as _threads
 from convfast._engine.threads import set_workers
 from convfast._version import __version__
 from convfast.filters import convolve, correlate, explain, filter_bank, gaussian_filter
@@ -43,9 +44,9 @@ def runtime() -> dict[str, Any]:
     """The `version`, the vector `target` in use, the `targets` usable here, and the default number of `workers`."""
     return {
         "version": __version__,
-        "target": targets.current,
-        "targets": list(targets.USABLE),
-        "workers": threads.allowance(None),
+        "target": _targets.current,
+        "targets": list(_targets.USABLE),
+        "workers": _threads.allowance(None),
     }
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import os
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,6 +50,24 @@ def as_array(value: Any, name: str) -> np.ndarray:
         return np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array of numbers: {error}") from None
+
+
+def _file_bytes(array: np.ndarray) -> tuple[os.stat_result, range] | None:
+    """The file that a memmap, or a view of one, shows, and which of its bytes."""
+    root = array
+    while isinstance(root.base, np.ndarray):
+        root = root.base
+    if not isinstance(root, np.memmap) or root.filename is None or not os.path.exists(root.filename):
+        return None
+    start, end = (bound - root.ctypes.data + root.offset for bound in np.lib.array_utils.byte_bounds(array))
+    return os.stat(root.filename), range(start, end)
+
+
+def may_overlap(a: np.ndarray, b: np.ndarray) -> bool:
+    """Also if they are separate mappings of one file."""
+    if a.base is None or b.base is None or not (one := _file_bytes(a)) or not (other := _file_bytes(b)):
+        return np.may_share_memory(a, b)
+    return os.path.samestat(one[0], other[0]) and one[1].start < other[1].stop and other[1].start < one[1].stop
 
 
 def check_numeric(dtype: np.dtype, name: str) -> None:

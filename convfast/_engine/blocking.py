@@ -109,7 +109,7 @@ def best_blocking(window: Window, strides: tuple[int, ...], work: np.dtype, part
     size *= math.prod(axis.size for axis in axes if axis.is_batch)
     most = _TILE_BYTES / work.itemsize / parts
     budgets = {most, most / 4, min(most, size * 0.7)}
-    options = []
+    options: list[Blocking] = []
     for count in range(1, max(sum(axis.taps > 1 for axis in axes), 1) + 1):
         summed = math.prod(axis.taps for axis in axes[:-count])
         if summed > _MOST_SUMMED_TAPS or (options and summed * axes[-count].taps < 48):

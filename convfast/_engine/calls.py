@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from convfast._engine import threads
-from convfast._engine.arrays import as_array
+from convfast._engine.arrays import as_array, may_overlap
 from convfast._engine.window import Window
 from convfast._native.dispatch import allocate, dispatcher
 from convfast._native.jobs import Job
@@ -113,9 +113,9 @@ def _call(planner: Planner, x: Any, out: Any, workers: int | None, options: tupl
         x, mask = split_mask(x)
     if out is not None:
         result = _writable(out)
-        if np.may_share_memory(x, result):
+        if may_overlap(x, result):
             x = x.copy("K")
-        if mask is not None and np.may_share_memory(mask, result):
+        if mask is not None and may_overlap(mask, result):
             mask = mask.copy("K")
 
     key = signature(planner, (x, mask, result), options)

@@ -28,6 +28,8 @@ from convfast._engine.window import (
     result_shape,
 )
 
+_LONGEST_MEAN = 1 << 16
+
 
 def _footprint(window: Any) -> np.ndarray | None:
     if not isinstance(window, np.ndarray) and not (is_sequence(window) and any(map(is_sequence, window))):
@@ -107,6 +109,15 @@ def _extreme_types(source: np.dtype, dtype: Any, out: np.ndarray | None) -> tupl
     return result, FLOAT64 if natural_float(result) == FLOAT64 else natural_float(source)
 
 
+def _check_reach(window: Window) -> None:
+    for index, axis in enumerate(window):
+        if axis.border != "ignore" and axis.taps > max(_LONGEST_MEAN, 16 * axis.size):
+            raise ValueError(
+                f"window={axis.taps} is too long for a mean with border={axis.border!r} over the {axis.size} elements "
+                f"of axis {index}; the limit is {_LONGEST_MEAN}, or 16 times the axis if that is more"
+            )
+
+
 def _check_fill(fill: Any, x: np.ndarray, work: np.dtype) -> None:
     if isinstance(fill, complex) and x.dtype.kind != "c":
         raise TypeError(f"fill={fill!r} is complex, but x is real")
@@ -136,6 +147,7 @@ def plan_pool(
     omit = choice("nan", nan, ("propagate", "omit")) == "omit"
     geometry, cells = pool_window(x.shape, window, stride, padding, border, dilation, ceil, axes)
     if operation == "mean":
+        _check_reach(geometry)
         result, work = summing_types(x.dtype, False, dtype, out)
     else:
         result, work = _extreme_types(x.dtype, dtype, out)

@@ -19,7 +19,7 @@ from convfast._engine.steps import ABSOLUTE, SCRATCH, Action, Step, View, copyin
 from convfast._engine.tiling import Tiling, round_up
 from convfast._native import tiles
 
-MAX_SCRATCH_BYTES = 4 << 30
+_SPARE_SCRATCH_BYTES = 1 << 30  # allowed beyond a few copies of the input
 _IN_PLACE_CYCLES = 32  # for a vector of outputs; beside more work than this, staging is cheap and aligns the rows
 _IN_PLACE_ROW_BYTES = 1024  # on shorter rows, staging costs less than splitting off the margins
 
@@ -233,10 +233,11 @@ def build_program(
         builders.append(Builder(tiling, dtype, in_place=True))
         recipe(builders[1])
     variants, sizes = zip(*(builder.finish() for builder in builders))
-    if max(sizes) > MAX_SCRATCH_BYTES:
+    limit = _SPARE_SCRATCH_BYTES + 8 * dtype.itemsize * math.prod(axis.size for axis in tiling.axes)
+    if max(sizes) > limit:
         raise ValueError(
-            f"a window of shape {tuple(axis.taps for axis in tiling.axes if axis.taps > 1)} needs "
-            f"{max(sizes) >> 20} MiB of scratch memory; the limit is {MAX_SCRATCH_BYTES >> 20} MiB"
+            f"a window or kernel of shape {tuple(axis.taps for axis in tiling.axes if axis.taps > 1)} needs "
+            f"{max(sizes) >> 20} MiB of scratch memory; the limit for this array is {limit >> 20} MiB"
         )
     axes = [
         (*axis[:6], tiles.BORDERS[axis.border], axis.outputs, tile, each.segments, each.dilation, each.spacing, *ends)

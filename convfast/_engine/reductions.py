@@ -88,7 +88,9 @@ def _stages(
     reduction: Reduction, window: Window, source: Ends, destination: Ends, temporaries: list[Layout], whole: int = -1
 ) -> list[Stage]:
     is_mean, is_box = reduction.operation == "mean", reduction.cells is None
-    if is_box:  # in a window longer than the array, a repeated cell matters only to a mean that counts it
+    if is_box:
+        # In a window longer than the array, overhang never matters, and a repeated cell only to a mean that counts it.
+        window = tuple(axis._replace(taps=min(axis.taps, axis.padded_taps)) for axis in window)
         window = tuple(axis if is_mean and axis.border != "ignore" else axis.distinct_taps()[1] for axis in window)
     filtered = [axis for axis in window if axis.taps > 1]
     cycles: float = 2 + sum(min(axis.taps, 8) + 1 for axis in filtered) + 4 * is_mean

@@ -64,6 +64,11 @@ class Axis(NamedTuple):
         return self.overrun > self.after or (self.border == "ignore" and bool(self.before or self.overrun))
 
     @property
+    def padded_taps(self) -> int:
+        """How many taps fit in the padded axis."""
+        return (self.before + self.size + self.after - 1) // self.dilation + 1
+
+    @property
     def period(self) -> int:
         """After how many elements the border repeats the data, or 0 if it does not."""
         return {"wrap": self.size, "symmetric": 2 * self.size, "reflect": max(2 * self.size - 2, 1)}.get(self.border, 0)

@@ -13,6 +13,9 @@ from convfast._native cimport simd
 cdef extern from "pythread.h" nogil:
     int PyThread_acquire_lock_timed(PyThread_type_lock, long long microseconds, int interruptible)
 
+cdef extern from *:
+    bint CHECKED_BUILD
+
 cdef extern from "<chrono>" nogil:
     cdef cppclass Seconds "std::chrono::duration<double>":
         double count()
@@ -23,7 +26,7 @@ cdef extern from "<chrono>" nogil:
 cdef double BATCH_NANOSECONDS = 4000  # of work per claim, which makes the atomic add negligible
 cdef double SIGNAL_SECONDS = 0.05  # retaking the GIL beside a busy thread costs 5 ms, so do it seldom
 cdef double SPIN_SECONDS = 60e-6  # about what sleeping and waking would cost
-cdef Py_ssize_t KEPT_SCRATCH_BYTES = 8 << 20
+cdef Py_ssize_t KEPT_SCRATCH_BYTES = -1 if CHECKED_BUILD else 8 << 20  # reuse would hide an overrun from the sanitizer
 
 cdef atomic[int] posted, dismissed
 cdef list spare_scratch = []

@@ -48,7 +48,8 @@ template <class T> constexpr int LANES = VECTOR_BYTES / sizeof(T);
 
 #ifdef PLAIN_VECTORS
 template <class T, int N = LANES<T>> struct Vec { T v[N]; };
-#define AT(a) a.v[i]
+// C would promote uint16_t to int, whose products overflow.
+#define AT(a) (std::conditional_t<std::is_same_v<T, uint16_t>, uint32_t, T>)a.v[i]
 #define EACH(expression) { Vec<T> r; for (int i = 0; i < LANES<T>; i++) r.v[i] = (T)(expression); return r; }
 template <class T> HOT Vec<T> splat(T s) EACH(s)
 template <class T, int N = LANES<T>> HOT Vec<T, N> load(const T* p) { Vec<T, N> r; memcpy(&r, p, sizeof r); return r; }

@@ -6,8 +6,8 @@
 ctypedef fused summed:
     float
     double
-    int16_t
-    int64_t
+    uint16_t  # unsigned, since sums may wrap; the bits are those of the signed types
+    uint64_t
 
 cdef enum:
     MAX_HEIGHT = 6
@@ -170,7 +170,7 @@ cdef int weigh_along(const real* source, real* target, const Plane* plane, const
 
 LOOPS["weigh_down", "f4"] = <size_t>weigh_down[float]
 LOOPS["weigh_down", "f8"] = <size_t>weigh_down[double]
-LOOPS["weigh_down", "i2"] = <size_t>weigh_down[int16_t]
-LOOPS["weigh_down", "i8"] = <size_t>weigh_down[int64_t]
+LOOPS["weigh_down", "i2"] = <size_t>weigh_down[uint16_t]
+LOOPS["weigh_down", "i8"] = <size_t>weigh_down[uint64_t]
 LOOPS["weigh_along", "f4"] = <size_t>weigh_along[float]
 LOOPS["weigh_along", "f8"] = <size_t>weigh_along[double]
