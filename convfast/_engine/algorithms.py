@@ -23,6 +23,11 @@ _MOST_DENSE_TAPS = 1 << 24  # that a Separable is multiplied out to
 _FFT_FLOOR_NANOSECONDS = 0.55  # for each byte of an output; no blocking does better
 _LONG_FACTOR = 600
 _SHARED_KERNELS = 16  # in one program, so that its tiles stay quick
+_WHY_NOT_FFT = {
+    "auto": "no FFT keeps the guarantees for less",
+    "direct": "method='direct' rules out an FFT",
+    "fft": "no FFT can give these answers",
+}
 
 
 def _name(terms: Sequence[Term], work: np.dtype) -> str:
@@ -75,17 +80,12 @@ class Schedule:
                 continue
             if not self._add_split(terms, window, source, destination, narrowed, tiling):
                 shared[window, narrowed].append((terms, destination, tiling))
-                self.reasons.append(f"{name}; {self._why_not_fft(term, window, arithmetic)}")
+                self.reasons.append(f"{name}; {_WHY_NOT_FFT[self.method]}")
         for (window, narrowed), members in shared.items():
             for start in range(0, len(members), _SHARED_KERNELS):
                 jobs = [member[:2] for member in members[start : start + _SHARED_KERNELS]]
                 tiling = members[start][2] if len(jobs) == 1 else linear.direct_tiling(window, source, jobs, narrowed)
                 self.stages.append(linear.direct_program(tiling, source, jobs, narrowed))
-
-    def _why_not_fft(self, term: Term, window: Window, arithmetic: Arithmetic) -> str:
-        if self.method == "direct":
-            return "method='direct' rules out an FFT"
-        return "an FFT would take longer" if _suits_fft(term, arithmetic) else "an FFT could not give these answers"
 
     def _cheapest_terms(self, term: Term, window: Window, source: Ends, arithmetic: Arithmetic) -> list[Term]:
         taps = math.prod(axis.taps for axis in window)
@@ -114,7 +114,7 @@ class Schedule:
         forced, work = self.method == "fft", arithmetic.work
         outputs, taps = math.prod(axis.outputs for axis in window), math.prod(axis.taps for axis in window)
         promising = taps >= _FEWEST_FFT_TAPS and tiling.nanoseconds > _FFT_FLOOR_NANOSECONDS * work.itemsize * outputs
-        if not (forced or (self.method == "auto" and promising)) or not _suits_fft(term, arithmetic):
+        if not (forced or (self.method == "auto" and promising)):
             return False
         if math.prod(axis.span for axis in window) > _MOST_DENSE_TAPS and (len(term) > 1 or taps < _MOST_DENSE_TAPS):
             return False
@@ -125,7 +125,7 @@ class Schedule:
         parts = max(len(source.data.parts()), kernel_parts)
         blocking = best_blocking(window, source.data.strides, work, parts)
         nanoseconds = blocking.nanoseconds * (2.3 if arithmetic.omit else 1)
-        if not forced and nanoseconds >= tiling.nanoseconds:
+        if (not forced and nanoseconds >= tiling.nanoseconds) or not _suits_fft(term, arithmetic):
             return False
         kernel, whole = factors.dense(term), _is_whole(term, source, arithmetic)
         inner, signal_parts = linear.innermost(window, source), len(source.data.parts()) + arithmetic.omit

@@ -13,6 +13,7 @@ import numpy as np
 SOURCE, RESULT, MASK, RESULT_MASK, TEMPORARY = range(5)
 
 FLOAT32, FLOAT64, INT16, INT64, UINT8, UINT16 = map(np.dtype, ("f4", "f8", "i2", "i8", "u1", "u2"))
+FLOAT32_MAX = 3.4028234663852886e38
 
 
 class Operand(NamedTuple):

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from convfast._engine import factors
 from convfast._engine.algorithms import Schedule
-from convfast._engine.arrays import FLOAT32, FLOAT64, INT64, check_numeric, number, summing_types
+from convfast._engine.arrays import FLOAT32_MAX, FLOAT64, INT64, check_numeric, number, summing_types
 from convfast._engine.calls import Plan
 from convfast._engine.ends import call_ends
-from convfast._engine.factors import Term
 from convfast._engine.linear import Arithmetic
 from convfast._engine.window import Border, Padding, PerAxis, choice, filtered_axes, make_window, result_shape
 
@@ -31,11 +29,6 @@ class Conventions(NamedTuple):
 
 
 _OWN = Conventions()
-
-
-def _fits_float32(terms: Sequence[Term], fill: Any) -> bool:
-    sizes = [factors.magnitude(term) for term in terms]
-    return all(size == 0 or 1e-30 < size < 1e30 for size in sizes) and not 3.4028235e38 < abs(fill) < math.inf
 
 
 def _plan(
@@ -83,9 +76,11 @@ def _plan(
     if isinstance(fill, complex) and not is_complex and x.dtype.kind != "c":
         raise TypeError(f"fill={fill!r} is complex, but x and the kernel are real; make x complex")
     result, work = summing_types(x.dtype, is_complex, dtype, out)
+    sizes = [factors.magnitude(term) for term in terms]
+    moderate = all(size == 0 or 1e-30 < size < 1e30 for size in sizes) and not FLOAT32_MAX < abs(fill) < math.inf
     if conventions.exact:
         work = INT64
-    elif conventions.double or conventions.truncate or (work == FLOAT32 and not _fits_float32(terms, fill)):
+    elif conventions.double or conventions.truncate or not moderate:
         work = FLOAT64
     truncate = result if conventions.truncate and result.kind in "iu" else None
     # A zero tap can change a sum only if it meets a value that is not finite.
@@ -102,9 +97,7 @@ def _plan(
         stages=schedule.stages,
         temporaries=schedule.temporaries,
         windows=windows,
-        meets_nan=x.dtype.kind in "fc"
-        or omit
-        or not all(factors.magnitude(each) * (abs(fill) + 1) < 1e30 for each in terms),
+        meets_nan=x.dtype.kind in "fc" or omit or not sum(sizes) * (abs(fill) + 1) < 1e30,
         explanation="\n".join(schedule.reasons) or "direct: the result is empty",
     )
 

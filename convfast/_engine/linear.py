@@ -50,7 +50,7 @@ def is_box(weights: np.ndarray, work: np.dtype) -> bool:
 
 def cycles(terms: Sequence[Term], window: Window, inner: int, work: np.dtype, parts: int) -> float:
     """Cycles per vector of outputs, for a signal of `parts` parts whose rows run along axis `inner`."""
-    result = 1.5 * parts * math.prod(min(axis.stride, axis.taps) for axis in window)  # staging
+    result = 3.0 * parts * math.prod(min(axis.stride, axis.taps) for axis in window)  # staging
     for term in terms:
         waiting = math.prod(min(axis.stride, axis.taps) for axis in window)  # strides not yet applied
         width = parts
@@ -59,6 +59,7 @@ def cycles(terms: Sequence[Term], window: Window, inner: int, work: np.dtype, pa
             # Two multiply-adds a cycle, or one if each needs its own unaligned load.
             flat = weights.shape[inner] == weights.size
             each = max(min(lanes(work.itemsize) / weights.size, 1), 0.55) if flat else 0.55
+            each = each if work.kind == "f" else max(each, 0.9 if work.itemsize == 2 else 2)  # no fused multiply-add
             sums = BOX_TAPS * 0.6 if len(term) > 1 and is_box(weights, work) else each * weights.size
             sums = min(sums, BOX_TAPS) if is_box(weights, work) else sums
             is_complex = weights.dtype.kind == "c"
@@ -161,7 +162,9 @@ def direct_tiling(
     passes = max(len(terms) * min(len(terms[0]) - 1, 2) for terms, _ in jobs)
     blocks = parts * (1 + passes + arithmetic.omit) + (jobs[0][1].data.dtype != arithmetic.work)
     operands = source.operands() + jobs[0][1].operands()
-    return Tiling(window, operands, arithmetic.work.itemsize, blocks, cost, whole, join)
+    return Tiling(
+        window, operands, arithmetic.work.itemsize, blocks, cost, whole, join, 1.0 if passes else min(10 / cost, 1.0)
+    )
 
 
 def innermost(window: Window, source: Ends) -> int:

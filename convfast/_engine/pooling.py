@@ -9,7 +9,16 @@ from typing import Any
 import numpy as np
 
 from convfast._engine import factors
-from convfast._engine.arrays import FLOAT64, as_array, check_numeric, natural_float, number, result_type, summing_types
+from convfast._engine.arrays import (
+    FLOAT32_MAX,
+    FLOAT64,
+    as_array,
+    check_numeric,
+    natural_float,
+    number,
+    result_type,
+    summing_types,
+)
 from convfast._engine.calls import Layout, Plan
 from convfast._engine.ends import call_ends
 from convfast._engine.reductions import Reduction, pool_stages
@@ -158,7 +167,7 @@ def plan_pool(
         counted = tuple(axis._replace(border="ignore") if axis.border == "constant" else axis for axis in geometry)
     if any(axis.border == "constant" and (axis.before or axis.after) for axis in counted):
         _check_fill(fill, x, work)
-        work = FLOAT64 if 3.4028235e38 < abs(fill) < math.inf else work
+        work = FLOAT64 if FLOAT32_MAX < abs(fill) < math.inf else work
     else:
         fill = 0
     if _has_empty_window(counted, cells):

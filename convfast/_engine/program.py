@@ -20,6 +20,7 @@ from convfast._engine.tiling import Tiling, round_up
 from convfast._native import tiles
 
 _SPARE_SCRATCH_BYTES = 1 << 30  # allowed beyond a few copies of the input
+_STREAMED_BYTES = 12 << 20
 _IN_PLACE_CYCLES = 32  # for a vector of outputs; beside more work than this, staging is cheap and aligns the rows
 _IN_PLACE_ROW_BYTES = 1024  # on shorter rows, staging costs less than splitting off the margins
 
@@ -214,12 +215,19 @@ def _inner_outputs(tiling: Tiling, source: View) -> list[tuple[int, int]] | None
         ranges[lane][1] -= -(-overread // row.stride)
     for index, (axis, (first, end)) in enumerate(zip(tiling.axes, ranges)):
         if (first, end) != (0, axis.outputs):
-            multiple = unit if index == lane else 4
+            multiple = unit if index == lane else targets.compiled().TILE_SIDE
             first = round_up(first, multiple)
             ranges[index] = [first, end := first + (end - first) // multiple * multiple]
             if (end - first) * (axis.stride * tiling.channels * size if index == lane else 64) < _IN_PLACE_ROW_BYTES:
                 return None
     return [(first, end) for first, end in ranges]
+
+
+def _streams(tiling: Tiling, source: View) -> bool:
+    """Whether to prefetch: the input is a signal or an image with adjacent elements, and too large for the cache."""
+    size = math.prod(axis.size for axis in tiling.axes) * source.dtype.itemsize
+    adjacent = source.strides[-1] == source.dtype.itemsize and all(axis.stride == 1 for axis in tiling.axes)
+    return size >= _STREAMED_BYTES and adjacent and tiling.lane_axis <= 1
 
 
 def build_program(
@@ -245,4 +253,7 @@ def build_program(
     ]
     steps = [step for variant in variants for step in variant]
     constants = [constant for builder in builders for constant in builder.constants]
-    return tiles.Program(axes, tiling.lane_axis, steps, len(variants[0]), max(sizes), tiling.nanoseconds, constants)
+    streams = _streams(tiling, builders[0].drafts[0].reads[0])
+    return tiles.Program(
+        axes, tiling.lane_axis, steps, len(variants[0]), max(sizes), tiling.nanoseconds, constants, streams
+    )

@@ -93,7 +93,7 @@ def _stages(
         window = tuple(axis._replace(taps=min(axis.taps, axis.padded_taps)) for axis in window)
         window = tuple(axis if is_mean and axis.border != "ignore" else axis.distinct_taps()[1] for axis in window)
     filtered = [axis for axis in window if axis.taps > 1]
-    cycles: float = 2 + sum(min(axis.taps, 8) + 1 for axis in filtered) + 4 * is_mean
+    cycles: float = 5 + sum(min(axis.taps, 8) + 1 for axis in filtered) + 4 * is_mean
     if reduction.cells is not None:
         cycles += 3 * max(reduction.cells.shape)
     copies = len(source.data.parts()) + (is_mean and reduction.omit)

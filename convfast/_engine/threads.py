@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from convfast._native import jobs
 
-SHARE_NANOSECONDS = 15_000  # less work than this does not repay waking a thread
+SHARE_NANOSECONDS = 10_000  # less work than this does not repay waking a thread
 _MAX_THREADS = 256
 
 _scope = threading.local()

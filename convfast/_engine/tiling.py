@@ -13,6 +13,7 @@ import numpy as np
 
 from convfast._engine import targets
 from convfast._engine.arrays import Operand
+from convfast._engine.threads import SHARE_NANOSECONDS
 from convfast._engine.window import Axis, Window
 
 CYCLE_NANOSECONDS = 0.25
@@ -73,13 +74,16 @@ class Tiling:
         cycles: float,
         whole: int = -1,
         join: bool = True,
+        halo_share: float = 1.0,
     ) -> None:
         """`operands[0]` sets the order. A tile needs `blocks` copies of its input, and `cycles` per output vector.
 
+        `halo_share` of those cycles are spent on the halo too, as staging and early passes are.
         Tiles span all of axis `whole`, which lets a pass along it overwrite its own input.
         Unless `join` is off, neighbouring batch axes become one.
         """
         self.itemsize, self.blocks, self.cycles, self.whole = itemsize, blocks, cycles, whole
+        self._halo_share = halo_share
         self.lanes = lanes(itemsize)
         self.order, self.axes = self._ordered(window, operands, join)
         last = self.axes[-1]
@@ -135,9 +139,10 @@ class Tiling:
         row_bytes = round_up(extents[self.lane_axis] * self.channels * self.itemsize, 64)
         outputs, footprint = math.prod(tile), rows * row_bytes * self.blocks
         cost = (rows * (row_bytes + _ROW_OVERHEAD_BYTES) + _TILE_OVERHEAD_BYTES) / outputs
-        cost *= 1 if footprint <= _L2_BYTES else 1.5
+        cost *= self._halo_share * (1 if footprint <= _L2_BYTES else 1.5)
+        cost += (1 - self._halo_share) * self.itemsize * math.prod(axis.stride for axis in self.axes)
         nanoseconds = outputs * self._output_nanoseconds
-        if self._serial_nanoseconds > 30_000:  # threads idle while the last tile finishes
+        if self._serial_nanoseconds > 2 * SHARE_NANOSECONDS:  # threads idle while the last tile finishes
             cost *= 1 + 2 * nanoseconds / self._serial_nanoseconds
         return cost, footprint > self._most_bytes or nanoseconds > _TILE_NANOSECONDS
 
@@ -146,8 +151,9 @@ class Tiling:
         limits = [axis.outputs for axis in self.axes]
         if self._serial_nanoseconds < 3000 and not self._score(limits)[1]:
             return limits
-        units = [4 if axis.taps > 1 or index == self.lane_axis - 1 else 1 for index, axis in enumerate(self.axes)]
-        units[self.lane_axis] = 4 * self.lanes // math.gcd(self.channels, 4 * self.lanes)
+        side = targets.compiled().TILE_SIDE
+        units = [side if axis.taps > 1 or index == self.lane_axis - 1 else 1 for index, axis in enumerate(self.axes)]
+        units[self.lane_axis] = side * self.lanes // math.gcd(self.channels, side * self.lanes)
         fixed = [index for index in range(len(limits)) if index == whole or index > self.lane_axis]
         tile = [limit if index in fixed else min(units[index], limit) for index, limit in enumerate(limits)]
         if self._score(tile)[1]:

@@ -99,6 +99,8 @@ def weigh(builder: Builder, pairs: Sequence[tuple[View, np.ndarray]], axes: Sequ
     fold, misfit = divmod(targets.compiled().BYTES, steps[lane])  # taps in a vector's length
     along = builder.dtype.kind == "f" and not (shares_rows or misfit) and pairs[0][1].shape[lane] > fold
 
+    if builder.reads_integers and shares_rows:  # a zero can meet no NaN, and a whole column of them is worth skipping
+        skip_zeros |= all((taps.all(row_axis) == taps.any(row_axis)).all() for _, taps in pairs)
     columns = _Columns(skip_zeros)
     plane = [lane] if dot or along or row_axis < 0 else [row_axis, lane]
     outer = [axis for axis in range(len(shape)) if axis not in plane]
@@ -140,5 +142,5 @@ def weigh(builder: Builder, pairs: Sequence[tuple[View, np.ndarray]], axes: Sequ
         row_axis=row_axis if shares_rows or dot else -1,
         owners=table[:, 4],
         movable=not dot,
-        narrows=bool(table[:, 3].all()) and np.abs(action.values).sum() < 1e20,  # type: ignore[arg-type]
+        narrows=bool(table[:, 3].all()) and not dot and np.abs(action.values).sum() < 1e20,  # type: ignore[arg-type]
     )

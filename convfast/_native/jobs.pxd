@@ -16,6 +16,7 @@ cdef class Job:
 
     cdef readonly bint cancelled
     cdef Py_ssize_t batch, stripes
+    cdef int core  # that the caller was on
     cdef atomic[Py_ssize_t] claimed[MAX_STRIPES]
     cdef atomic[int] joined, working, closed, woken, flags
     cdef PyThread_type_lock idle

@@ -13,7 +13,15 @@ from convfast._native cimport simd
 cdef extern from "pythread.h" nogil:
     int PyThread_acquire_lock_timed(PyThread_type_lock, long long microseconds, int interruptible)
 
-cdef extern from *:
+cdef extern from * nogil:
+    """
+    #ifdef __linux__
+    #include <sched.h>
+    #else
+    static int sched_getcpu() { return -1; }
+    #endif
+    """
+    int sched_getcpu()
     bint CHECKED_BUILD
 
 cdef extern from "<chrono>" nogil:
@@ -28,7 +36,13 @@ cdef double SIGNAL_SECONDS = 0.05  # retaking the GIL beside a busy thread costs
 cdef double SPIN_SECONDS = 60e-6  # about what sleeping and waking would cost
 cdef Py_ssize_t KEPT_SCRATCH_BYTES = -1 if CHECKED_BUILD else 8 << 20  # reuse would hide an overrun from the sanitizer
 
+# A helper that wakes on the caller's own core shows that the others are taken. It would only get in the way
+# of a brief job, so those then go alone for a moment.
+cdef double BRIEF_NANOSECONDS = 300e3
+cdef double CROWDED_SECONDS = 1e-3
+
 cdef atomic[int] posted, dismissed
+cdef atomic[double] crowded_until
 cdef list spare_scratch = []
 
 
@@ -127,6 +141,9 @@ cdef class Job:
         """Run the job on this thread, after offering it `helpers` times through `post`."""
         cdef Scratch scratch = borrow_scratch(self.scratch_bytes)
         cdef bint unfinished = True
+        if helpers:
+            self.core = sched_getcpu()
+            helpers *= self.nanoseconds > BRIEF_NANOSECONDS or now() > crowded_until.load()
         self.batch = <Py_ssize_t>min(BATCH_NANOSECONDS * self.tiles / (self.nanoseconds + 1), 1e6) + 1
         self.stripes = min(helpers + 1, MAX_STRIPES)
         if helpers:
@@ -160,6 +177,9 @@ cdef class Job:
         cdef Scratch scratch
         cdef double sleep_at
         cdef int seen
+        if self.nanoseconds <= BRIEF_NANOSECONDS and 0 <= self.core == sched_getcpu():
+            crowded_until.store(now() + CROWDED_SECONDS)
+            return
         if self.closed.load():
             return
         try:

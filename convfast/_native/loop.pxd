@@ -23,6 +23,10 @@ cdef struct Operands:
     # A float32 loop may read or write small integers itself, which saves a pass. See NARROW_TYPES.
     int source_type
     int target_type
+    # If not NULL, the next tile's input, to prefetch while `weigh` or `combine` works.
+    const char* ahead
+    Py_ssize_t ahead_pitch
+    Py_ssize_t ahead_step
 
 # `count` columns of `height` taps each, `step` bytes apart. A height of 0 banks the running sums.
 cdef struct Run:

@@ -60,6 +60,7 @@ template <class D, class S, int N> HOT Vec<D, N> cast(Vec<S, N> a) {
     return r;
 }
 HOT void prefetch(const void*) {}
+HOT void prefetch_far(const void*) {}
 #else
 template <class T, int N = LANES<T>> struct Vec {
     typedef T raw __attribute__((vector_size(N * sizeof(T))));
@@ -97,6 +98,7 @@ template <class D, class S, int N> HOT Vec<D, N> cast(Vec<S, N> a) {
     else return {__builtin_convertvector(a.v, typename Vec<D, N>::raw)};
 }
 HOT void prefetch(const void* p) { __builtin_prefetch(p); }
+HOT void prefetch_far(const void* p) { __builtin_prefetch(p, 0, 2); }  // into L2
 #endif
 
 template <class T> HOT Vec<T> add(Vec<T> a, Vec<T> b) EACH(AT(a) + AT(b))

@@ -22,6 +22,7 @@ cdef extern from "simd.h" nogil:
     void store_as[T, D](D*, Vec[T], int)
     void store_rounded[T, D](D*, Vec[T], int)
     void prefetch(const void*)
+    void prefetch_far(const void*)
 
     Vec[T] add[T](Vec[T], Vec[T])
     Vec[T] subtract[T](Vec[T], Vec[T])

@@ -18,6 +18,7 @@ class Program:
         scratch_bytes: int,
         nanoseconds: float,
         constants: Sequence[np.ndarray],
+        streams: bool,
     ) -> None: ...
     @property
     def scratch_bytes(self) -> int: ...

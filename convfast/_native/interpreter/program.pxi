@@ -24,7 +24,7 @@ cdef Action read_action(action) except *:
     result.operands = Operands(
         action.operation, action.count, action.lag, <const Py_ssize_t*>data_or_null(action.taps),
         data_or_null(action.values), action.scale, action.halvings, action.pairwise, action.divisor,
-        action.by_reciprocal, action.source_type, action.target_type)
+        action.by_reciprocal, action.source_type, action.target_type, NULL, 0, 0)
     return result
 
 
@@ -33,20 +33,21 @@ cdef class Program:
     """Steps over a grid of tiles. It holds no data, so many calls and threads may share it.
 
     `steps[:staged]` work for any outputs. The rest, if any, read the input in place, and serve the
-    outputs from `inner_first` to `inner_end` on every axis.
+    outputs from `inner_first` to `inner_end` on every axis. If it `streams`, each tile prefetches the next.
     """
 
     cdef Axis* axes
     cdef Step* steps
     cdef Span* spans
     cdef int ndim, lane_axis
+    cdef bint streams
     cdef Py_ssize_t tiles, staged, in_place
     cdef readonly Py_ssize_t scratch_bytes, nbytes
     cdef readonly double nanoseconds
     cdef object owners  # of the tables that the steps point into
 
     def __cinit__(self, axes, int lane_axis, steps, Py_ssize_t staged, Py_ssize_t scratch_bytes,
-                  double nanoseconds, constants):
+                  double nanoseconds, constants, bint streams):
         cdef Step* step
         cdef Axis* axis
         cdef Span* span
@@ -57,7 +58,7 @@ cdef class Program:
         self.axes = <Axis*>allocate(self.ndim, sizeof(Axis))
         self.steps = <Step*>allocate(len(steps), sizeof(Step))
         self.spans = <Span*>allocate(len(steps) * self.ndim, sizeof(Span))
-        self.tiles = 1
+        self.tiles, self.streams = 1, streams
         for i, fields in enumerate(axes):
             axis = self.axes + i
             (axis.size, axis.taps, axis.stride, axis.dilation, axis.before, axis.after, axis.border, axis.outputs,
@@ -106,9 +107,9 @@ cdef class Program:
         cdef Py_ssize_t[4] cuts
         cdef int turn, part, flags = 0
         if not in_place:
-            return run_steps(tile, self.steps, self.staged, arrays, scratch)
+            return run_steps(tile, self.steps, self.staged, self.steps, arrays, scratch)
         if index > self.lane_axis:
-            return run_steps(tile, self.steps + self.staged, self.in_place, arrays, scratch)
+            return run_steps(tile, self.steps + self.staged, self.in_place, self.steps, arrays, scratch)
         cuts[0], cuts[3] = tile.first[index], tile.first[index] + tile.count[index]
         cuts[1] = min(max(cuts[0], self.axes[index].inner_first), cuts[3])
         cuts[2] = max(min(cuts[3], self.axes[index].inner_end), cuts[1])
@@ -133,6 +134,7 @@ cdef class ProgramJob(Job):
         cdef Py_ssize_t across
         cdef int axis
         tile.axes, tile.ndim, tile.lane_axis = self.program.axes, self.program.ndim, self.program.lane_axis
+        tile.ahead = 0
         if self.corners != NULL:
             return self.run_box(&tile, self.corners + 2 * tile.ndim * number, 0, scratch)
         for axis in range(tile.ndim - 1, -1, -1):
@@ -140,6 +142,8 @@ cdef class ProgramJob(Job):
             tile.first[axis] = number % across * tile.axes[axis].tile
             tile.count[axis] = min(tile.axes[axis].tile, tile.axes[axis].outputs - tile.first[axis])
             number //= across
+        if self.program.streams:
+            tile.ahead = next_input(&tile, self.program.steps)
         return self.program.run(&tile, 0, self.program.in_place, self.arrays, scratch)
 
     cdef int run_box(self, Tile* tile, const Py_ssize_t* box, int axis, char* scratch) noexcept nogil:

@@ -31,6 +31,7 @@ cdef struct Tile:
     const Axis* axes
     int ndim
     int lane_axis
+    Py_ssize_t ahead  # bytes from its outputs' place in the input to what the next tile reads afresh, or 0
     Py_ssize_t[MAX_AXES] first
     Py_ssize_t[MAX_AXES] count
     Extent[MAX_AXES] box
@@ -101,7 +102,18 @@ cdef inline char* address(Place place, char** arrays, char* scratch) noexcept no
     return (scratch if place.array == SCRATCH else arrays[place.array]) + place.offset
 
 
-cdef int run_steps(Tile* tile, const Step* steps, Py_ssize_t count, char** arrays, char* scratch) noexcept nogil:
+cdef Py_ssize_t next_input(const Tile* tile, const Step* staging) noexcept nogil:
+    """The next tile lies to the right or, at the end of a row, starts the one below. Its top halo is in cache."""
+    cdef int lanes = tile.lane_axis
+    cdef Py_ssize_t step = staging.spans[lanes].source, pitch = staging.spans[0].source
+    cdef Py_ssize_t below = ((tile.axes.taps - 1) * tile.axes.dilation - tile.axes.before) * pitch
+    if lanes == 0 or tile.first[lanes] + tile.count[lanes] < tile.axes[lanes].outputs:
+        return below + tile.count[lanes] * step
+    return below + tile.count[0] * pitch - tile.first[lanes] * step
+
+
+cdef int run_steps(Tile* tile, const Step* steps, Py_ssize_t count, const Step* staging, char** arrays,
+                   char* scratch) noexcept nogil:
     cdef const Step* step
     cdef const Span* span
     cdef const char* source
@@ -123,8 +135,11 @@ cdef int run_steps(Tile* tile, const Step* steps, Py_ssize_t count, char** array
             if step.source.array >= 0:
                 # A span that keeps the stride has the array's own step; one that applies it has a multiple.
                 source += tile.first[axis] * span.scale * span.source
+        if step.kind == APPLY and not (tile.ahead and i == count - 1):
+            flags |= apply_box(&step.action, source, target, tile.box, tile.ndim, step.row_axis)
+            continue
+        action = step.action
         if step.kind == AVERAGE:
-            action = step.action
             action.operands.values = scratch
             if action.source_size == 4:
                 write_counts(tile, <float*>scratch)
@@ -132,5 +147,10 @@ cdef int run_steps(Tile* tile, const Step* steps, Py_ssize_t count, char** array
                 write_counts(tile, <double*>scratch)
             average(tile, action, 0, source, target)
         else:
-            flags |= apply_box(&step.action, source, target, tile.box, tile.ndim, step.row_axis)
+            action.operands.ahead = address(staging.source, arrays, scratch) + tile.ahead
+            for axis in range(tile.lane_axis + 1):
+                action.operands.ahead += tile.first[axis] * staging.spans[axis].source
+            action.operands.ahead_pitch = staging.spans[0].source
+            action.operands.ahead_step = staging.spans[tile.ndim - 1].source
+            flags |= apply_box(&action, source, target, tile.box, tile.ndim, step.row_axis)
     return flags

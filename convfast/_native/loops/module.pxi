@@ -45,6 +45,16 @@ cdef inline Plane phase(Plane plane, Py_ssize_t first, Py_ssize_t lag) noexcept 
     return plane
 
 
+cdef inline void fetch_ahead(const Operands* operands, Py_ssize_t x, int ROWS, int ELEMENTS) noexcept nogil:
+    """Start loading the next tile's counterpart of these outputs, so that memory and arithmetic overlap."""
+    cdef Py_ssize_t offset = x * operands.ahead_step, end = offset + ELEMENTS * operands.ahead_step
+    cdef int row
+    while operands.ahead and offset < end:
+        for row in range(ROWS):
+            prefetch_far(operands.ahead + row * operands.ahead_pitch + offset)
+        offset += 64
+
+
 cdef str code(const number* _):
     """NumPy's name for the type, such as "f4"."""
     kind = "f" if <number>0.5 > 0 else "i" if <number>-1 < <number>1 else "u"

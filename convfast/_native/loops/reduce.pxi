@@ -101,6 +101,7 @@ cdef inline Py_ssize_t combine_span(const char* source, char* target, Py_ssize_t
     cdef const char* row
     cdef int i
     while x + (VECTORS - 1) * lanes < length:
+        fetch_ahead(window, x, 1, VECTORS * lanes)
         row = source + window.taps[0]
         unroll()
         for i in range(8):
@@ -132,6 +133,8 @@ cdef inline void combine_plane(const number* source, number* target, Plane plane
     cdef char* out
     for row in range(plane.rows):
         line, out = at(source, row * plane.source_pitch), <char*>at(target, row * plane.target_pitch)
+        if row and window.ahead:
+            window.ahead += window.ahead_pitch
         if window.halvings == 0:
             x = combine_span(line, out, 0, length, &window, scale, factor, OPERATION, TYPE, CHAINS, 0)
             x = combine_span(line, out, x, length, &window, scale, factor, OPERATION, TYPE, 2, 0)

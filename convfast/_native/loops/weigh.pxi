@@ -11,12 +11,13 @@ ctypedef fused summed:
 
 cdef enum:
     MAX_HEIGHT = 6
-    # Sixteen sums and their weights fit in 32 registers, and eight in 16: enough to hide the multiply-add latency.
-    TILE_ROWS = 4
-    TILE_VECTORS = VECTOR_REGISTERS >> 3
-    LINE_VECTORS = TILE_VECTORS * 2 + 4
+    # Sixteen sums and their weights fit in 32 registers, and nine in 16: enough to hide the multiply-add latency.
+    TILE_ROWS = 2 + (VECTOR_REGISTERS >> 4)
+    TILE_VECTORS = 2 + (VECTOR_REGISTERS >> 4)
+    LINE_VECTORS = 4 + (VECTOR_REGISTERS >> 2)
 
 COLUMN_HEIGHT = MAX_HEIGHT
+TILE_SIDE = TILE_ROWS
 
 
 cdef inline void add_products(Regs[summed]* sums, Regs[summed]* weight, Vec[summed] values, int ROW, int VECTOR,
@@ -121,9 +122,10 @@ cdef inline Py_ssize_t weigh_span(const summed* source, summed* target, const Pl
         left = (plane.length - x - 1) // lanes + 1
         if left < VECTORS:
             # A tile of fewer than eight sums waits on latency, so stepping back to repeat some work is cheaper.
-            if (ROWS > 1 and 2 * left <= VECTORS) or x < (VECTORS - left) * lanes:
+            if (ROWS > 1 and left <= 2) or x < (VECTORS - left) * lanes:
                 break
             x -= (VECTORS - left) * lanes
+        fetch_ahead(kernel, x, ROWS, VECTORS * lanes)
         weigh_tile(source, target, x, plane, kernel, min(plane.length - x - (VECTORS - 1) * lanes, lanes),
                    ROWS, VECTORS, ALONG)
         x += VECTORS * lanes
@@ -135,14 +137,15 @@ cdef inline void weigh_rows(const summed* source, summed* target, Plane plane, O
     cdef Py_ssize_t x, row = 0
     cdef const summed* top
     cdef summed* out
+    cdef const char* ahead = kernel.ahead
     while row < plane.rows:
         if plane.rows >= TILE_ROWS:
             row = min(row, plane.rows - TILE_ROWS)
+        kernel.ahead = ahead + row * kernel.ahead_pitch if ahead else NULL
         top, out = <const summed*>at(source, row * plane.source_pitch), <summed*>at(target, row * plane.target_pitch)
         if plane.rows >= TILE_ROWS:
             x = weigh_span(top, out, &plane, &kernel, 0, TILE_ROWS, TILE_VECTORS, ALONG)
-            if TILE_VECTORS > 2:
-                x = weigh_span(top, out, &plane, &kernel, x, TILE_ROWS, 2, ALONG)
+            x = weigh_span(top, out, &plane, &kernel, x, TILE_ROWS, 2, ALONG)
             weigh_span(top, out, &plane, &kernel, x, TILE_ROWS, 1, ALONG)
             row += TILE_ROWS
         else:
