@@ -24,8 +24,14 @@ elif X86:
 COMMON_FLAGS = ["/std:c++17"] if MSVC else ["-std=c++17", "-g1" if CHECKED else "-g0", "-fno-wrapv", "-Wno-psabi"]
 # Register tiles are loops with constant bounds, which must unroll completely for their arrays to become registers.
 UNROLL_FLAGS = ["--param=max-completely-peel-times=32", "--param=max-completely-peeled-insns=4000"]
-# GCC's own AVX-512 headers trip its warning about uninitialised values, and clang has no use for GCC's options.
-QUIET_FLAGS = ["-Wno-maybe-uninitialized", "-Wno-unknown-warning-option", "-Wno-unused-command-line-argument"]
+# GCC's own AVX-512 headers trip its warning about uninitialised values. Clang warns of GCC's options, and of each
+# inline helper that a module leaves unused.
+QUIET_FLAGS = [
+    "-Wno-maybe-uninitialized",
+    "-Wno-unknown-warning-option",
+    "-Wno-unused-command-line-argument",
+    "-Wno-unused-function",
+]
 LOOP_FLAGS = [] if MSVC else ["-O3", "-ffp-contract=fast", *UNROLL_FLAGS, *QUIET_FLAGS]
 FORCE_INLINE = ("CYTHON_INLINE", "__forceinline" if MSVC else "inline __attribute__((always_inline))")
 

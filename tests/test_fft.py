@@ -129,17 +129,17 @@ def test_forced_fft_holds_against_the_largest_value(scale, rng):
     assert_close(cf.correlate(x, kernel, method="fft"), expected, 1e-5 * np.abs(kernel).sum() * np.abs(x).max())
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_the_guard_allows_for_the_fft_round_off(dtype, rng):
-    """The threshold rests on this bound."""
-    steps = np.arange(200_000)
-    for x in (np.ones(len(steps)), (-1.0) ** steps, np.sign(np.cos(steps / 900)), np.cos(steps / 7), steps % 5000 == 0):
-        kernel = np.zeros(700)
-        kernel[pick(rng, [slice(None), 350])] = 1
-        error = cf.correlate(x.astype(dtype), kernel, method="fft") - np.correlate(
-            x.astype(dtype).astype("g"), kernel, "same"
-        )
-        assert np.abs(error).max() < guard.ROUND_OFF_UNITS * np.finfo(dtype).eps / 2 * kernel.sum()
+@pytest.mark.parametrize(
+    ("shape", "sides"), [((100_000,), (3001,)), ((300, 1500), (129, 65)), ((30, 50, 200), (15, 15, 15))]
+)
+def test_the_guard_allows_for_the_fft_round_off(shape, sides, rng):
+    """The threshold rests on this bound. Equal terms round alike, so flat data and kernels are the hardest."""
+    along, taps = np.indices(shape)[-1], np.indices(sides).sum(0)
+    steps = along % 700 < 600
+    for x in (along >= 0, steps, np.sign(rng.normal(size=shape)) * steps, np.cos(0.7 * along), along % 150 == 0):
+        for kernel in (0.1 + 1e-9 * rng.random(sides), taps == 0, np.cos(0.7 * taps), (-1.0) ** taps):
+            single, double = (cf.correlate(x.astype("f4"), kernel, method="fft", dtype=each) for each in ("f4", "f8"))
+            assert np.abs(single - double).max() < guard.ROUND_OFF_UNITS * 2.0**-24 * np.abs(kernel).sum()
 
 
 def test_explain_names_the_algorithm(rng):

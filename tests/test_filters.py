@@ -86,6 +86,9 @@ def test_out_may_overlap_x(rng):
     x, kernel = rng.random((200, 300)), rng.random((5, 5))
     expected = cf.correlate(x[1:], kernel)
     np.testing.assert_array_equal(cf.correlate(x[1:], kernel, out=x[:-1]), expected)
+    for view in (x, x[::-1, ::-1]):
+        expected = cf.correlate(view, kernel, out=np.empty_like(x))  # which also makes the plan
+        np.testing.assert_array_equal(cf.correlate(view, kernel, out=x), expected)
 
 
 def test_out_may_be_another_mapping_of_the_same_file(tmp_path, rng):

@@ -68,7 +68,7 @@ def _chunk(
             block = block[(slice(None),) * axis + (slice(block.shape[axis] - -cut.edges[-1] % cut.stride),)]
         first = skipped // cut.stride
         kept.append(slice(first, first + cut.outputs[index + 1] - cut.outputs[index]))
-    return call(planner, block, None, workers, options)[(..., *kept)].copy("K")
+    return call(planner, block, None, workers, options)[(..., *kept)]
 
 
 def map_windows(planner: Planner, x: Any, out: Any, workers: int | None, options: tuple[Any, ...]) -> Any:

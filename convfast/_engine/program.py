@@ -210,7 +210,8 @@ def _inner_outputs(tiling: Tiling, source: View) -> list[tuple[int, int]] | None
     overread = unit * min(row.stride, 4) + (row.span if row.taps > 7 else 0)
     pitches = [math.prod(axis.size for axis in tiling.axes[index + 1 :]) for index in range(len(tiling.axes))]
     if source.strides == tuple(pitch * size for pitch in pitches):  # then only the array's end is in danger
-        ranges[0][1] -= -(-overread * tiling.channels // (pitches[0] * tiling.axes[0].stride))
+        last = max(range(max(lane, 1)), key=lambda index: tiling.axes[index].outputs)
+        ranges[last][1] -= -(-overread * tiling.channels // (pitches[last] * tiling.axes[last].stride))
     else:
         ranges[lane][1] -= -(-overread // row.stride)
     for index, (axis, (first, end)) in enumerate(zip(tiling.axes, ranges)):

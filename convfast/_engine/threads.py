@@ -85,6 +85,7 @@ def run(job: jobs.Job, workers: int | None) -> int:
 def _serve(waiting: queue.SimpleQueue[jobs.Job | None]) -> None:
     while (job := waiting.get()) is not None:
         job.assist()
+    waiting.put(None)  # for the next helper
 
 
 def _hire(count: int) -> None:
@@ -105,8 +106,7 @@ def _before_fork() -> None:
     _queue = queue.SimpleQueue()
     jobs.dismiss_helpers(True)
     try:
-        for _ in leaving:
-            waiting.put(None)
+        waiting.put(None)
         for helper in leaving:
             helper.join()
     finally:

@@ -30,16 +30,27 @@ cpdef allocate(layout):
     return PyArray_NewFromDescr(<PyTypeObject*>ndarray, dtype, ndim, dimensions, steps, NULL, 0, NULL)
 
 
+cdef bint is_apart(out, cnp.ndarray x):
+    """Whether `out` is a writable array with memory of its own, of which x is no view."""
+    if type(out) is not ndarray or not cnp.PyArray_CHKFLAGS(out, cnp.NPY_ARRAY_OWNDATA | cnp.NPY_ARRAY_WRITEABLE):
+        return False
+    return <size_t>cnp.PyArray_DATA(x) - <size_t>cnp.PyArray_DATA(out) >= <size_t>cnp.PyArray_NBYTES(out)
+
+
+cdef bint is_count(workers):
+    return workers is None or (type(workers) is int and workers > 0)
+
+
 def dispatcher(dict plans, general, run, double alone_nanoseconds):
     """A function like `general`, to which it leaves any call that is not a plain one found in `plans`."""
 
     def call(planner, x, out, workers, tuple options):
-        if type(x) is not ndarray or out is not None or not (workers is None or type(workers) is int and workers > 0):
+        if type(x) is not ndarray or not (out is None or is_apart(out, x)) or not is_count(workers):
             return general(planner, x, out, workers, options)
-        plan = plans.get(signature(planner, (x, None, None), options))
+        plan = plans.get(signature(planner, (x, None, out), options))
         if plan is None or not plan.is_plain:
             return general(planner, x, out, workers, options)
-        result = allocate(plan.result)
+        result = allocate(plan.result) if out is None else out
         for stage in plan.stages:
             job = stage.job((x, result, None, None))
             if job.nanoseconds < alone_nanoseconds:
