@@ -12,7 +12,7 @@ from convfast._engine.arrays import FLOAT32, FLOAT64, as_array, natural_float
 from convfast._engine.pooling import plan_pool
 from convfast._engine.window import MAX_EXTENT, Padding, PerAxis, choice, integer, per_axis, result_shape
 from convfast._native.signature import signature
-from convfast.nn import _passes
+from convfast.nn import _passes, _schedule
 from convfast.nn._layouts import (
     Array,
     Convention,
@@ -124,13 +124,15 @@ def check_layer(
 
 def _plan_forward(
     x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None, given: tuple[Any, ...], activation: str, kept: bool
-) -> _passes.Forward | list[int]:
+) -> _passes.Forward | _passes.Planes | list[int]:
     """For an empty batch, just the result's shape."""
     options, relu = ConvOptions(*given), is_relu(activation)
     convention = options.checked(weight, bias)
     layer, shape = convolution(convention, x, weight, *options[1:5])
     if not layer.cells:
         return shape
+    if _schedule.suits_planes(layer):
+        return _passes.Planes(layer, convention, shape, weight.dtype, relu, options.method)
     return _passes.Forward(
         layer,
         convention,
@@ -172,7 +174,7 @@ def conv(
 
 def _plan_backward(
     grad: np.ndarray, x: np.ndarray, weight: np.ndarray, given: tuple[Any, ...], input_grad: bool
-) -> tuple[_passes.Forward | _passes.InputGradient | None, _passes.WeightGradient | None]:
+) -> tuple[_passes.Forward | _passes.InputGradient | _passes.NarrowInputGradient | None, _passes.WeightGradient | None]:
     options, input_grad = ConvOptions(*given), flag("input_grad", input_grad)
     convention = options.checked(weight, None)
     layer, shape = convolution(convention, x, weight, *options[1:5])

@@ -12,6 +12,9 @@ from convfast._engine import steps, targets
 from convfast._engine.arrays import check_numeric, packed_strides
 from convfast._engine.window import Axis, Padding, PerAxis, Window, choice, integer, make_window, per_axis
 
+# Larger arrays are fetched ahead. Weights are read in short runs, which the CPU's own prefetching follows less well.
+_NEAR_BYTES, _NEAR_WEIGHT_BYTES = 6 << 20, 1 << 20
+
 
 class Array(NamedTuple):
     """The layout of an array, without its data."""
@@ -19,6 +22,10 @@ class Array(NamedTuple):
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     dtype: np.dtype
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
 
     @classmethod
     def of(cls, array: np.ndarray) -> Array:
@@ -37,6 +44,7 @@ class Cells(NamedTuple):
     dtype: np.dtype
     cells: list[int]  # batch, depth, height and width
     channel: int
+    far: bool = False
 
 
 class Kernels(NamedTuple):
@@ -48,6 +56,7 @@ class Kernels(NamedTuple):
     output: int
     input: int
     offset: int = 0
+    far: bool = False
 
     def transposed(self) -> Kernels:
         return self._replace(output=self.input, input=self.output)
@@ -96,7 +105,8 @@ class Convention(NamedTuple):
         return tuple(self._four(window, Axis.batch(1)))
 
     def cells(self, array: Array) -> Cells:
-        return Cells(array.dtype, self._four(array.strides, 0), array.strides[self.channel_axis(len(array.shape))])
+        far = array.nbytes > _NEAR_BYTES
+        return Cells(array.dtype, self._four(array.strides, 0), array.strides[self.channel_axis(len(array.shape))], far)
 
     def weight_parts(self, values: Sequence[int]) -> tuple[int, int, list[int]]:
         """From the weights' shape or strides: those of the outputs, the inputs and the taps."""
@@ -107,7 +117,8 @@ class Convention(NamedTuple):
     def kernels(self, weight: Array, groups: int) -> Kernels:
         output, source, taps = self.weight_parts(weight.strides)
         outputs = self.weight_parts(weight.shape)[0] // groups
-        return Kernels(weight.dtype, [0] * (3 - self.dimensions) + taps, outputs * output, output, source)
+        taps, far = [0] * (3 - self.dimensions) + taps, weight.nbytes > _NEAR_WEIGHT_BYTES
+        return Kernels(weight.dtype, taps, outputs * output, output, source, far=far)
 
     def paddings(self, shape: Sequence[int], spans: Sequence[int], stride: PerAxis, padding: Padding) -> Padding:
         """TensorFlow's "same" as numbers; a sequence has one entry for each axis, as in PyTorch."""
@@ -229,16 +240,20 @@ class Panels(NamedTuple):
             across = {"group": group * self.width, "panel": output, "lane": group}
         else:
             across = {"group": group, "panel": output * self.width, "lane": output}
-        return {"reader": reader, "cells": cells, "offset": 0, "channel": 0, **across, **rest}
+        return {"reader": reader, "cells": cells, "far": False, "offset": 0, "channel": 0, **across, **rest}
 
     def source(self, array: Cells) -> dict[str, Any]:
-        return self._strides(array.dtype, array.cells, self.layer.inputs * array.channel, 0, channel=array.channel)
+        return self._strides(
+            array.dtype, array.cells, self.layer.inputs * array.channel, 0, channel=array.channel, far=array.far
+        )
 
     def target(self, array: Cells) -> dict[str, Any]:
-        return self._strides(array.dtype, array.cells, self.layer.outputs * array.channel, array.channel)
+        return self._strides(array.dtype, array.cells, self.layer.outputs * array.channel, array.channel, far=array.far)
 
     def weights(self, array: Kernels) -> dict[str, Any]:
-        return self._strides(array.dtype, [array.input, *array.taps], array.group, array.output, offset=array.offset)
+        return self._strides(
+            array.dtype, [array.input, *array.taps], array.group, array.output, offset=array.offset, far=array.far
+        )
 
     def compiled(
         self,

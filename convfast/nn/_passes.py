@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from convfast._engine import targets, threads
-from convfast._engine.arrays import FLOAT64, natural_float
+from convfast._engine.arrays import FLOAT64, UINT8, natural_float
 from convfast._engine.window import Axis, Window
+from convfast.filters import correlate
 from convfast.nn import _schedule
 from convfast.nn._layouts import Array, Cells, Convention, Convolution, Kernels
 
@@ -20,12 +21,6 @@ _MOST_PARTIAL_SUMS = 1024
 Store = dict[Any, np.ndarray]  # prepared weights that outlive a call
 
 
-def _aligned(nbytes: int) -> np.ndarray:
-    memory = np.empty(nbytes + 63, np.uint8)
-    start = -memory.__array_interface__["data"][0] % 64
-    return memory[start : start + nbytes]
-
-
 def narrowed(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
     if array.dtype == dtype:
         return array
@@ -33,10 +28,10 @@ def narrowed(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
         return array.astype(dtype)
 
 
-def _is_planar(source: Cells, panels: _schedule.Panels) -> bool:
+def _is_planar(source: Cells, panels: _schedule.Panels, any_channels: bool = False) -> bool:
     """Whether to stage channels-first data as it lies: too few channels fill no vector."""
     few = panels.layer.inputs * panels.work.itemsize < targets.compiled("layers").BYTES
-    return few and not panels.lanewise and abs(source.cells[3]) <= abs(source.channel)
+    return (few or any_channels) and not panels.lanewise and abs(source.cells[3]) <= abs(source.channel)
 
 
 def _splits(axes: Window, block: list[int]) -> list[bool]:
@@ -89,7 +84,7 @@ class Forward:
     def _prepared(self, weight: np.ndarray, store: Store | None, workers: int | None) -> np.ndarray:
         prepared = None if store is None else store.get(self.format)
         if prepared is None:
-            prepared = _aligned(self.prepared_bytes)
+            prepared = self.module.aligned_empty((self.prepared_bytes,), UINT8)
             job = self.module.Transforming if self.transforms else self.module.Packing
             threads.run(job(self.layer, weight, prepared), workers)
             if store is not None:
@@ -100,7 +95,7 @@ class Forward:
         self, x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None, store: Store | None, workers: int | None
     ) -> tuple[np.ndarray, int]:
         """The result, and whether the weights may hold a NaN or an infinity."""
-        y = np.empty(self.result.shape, self.result.dtype)
+        y = self.module.aligned_empty(self.result.shape, self.result.dtype)
         packed = self._prepared(weight, store, workers) if self.packs else None
         if self.schedule.winograd:
             transformed = self._prepared(weight, store, workers) if self.transforms else None
@@ -111,13 +106,49 @@ class Forward:
         return narrowed(y, self.dtype), suspect
 
 
-def _spreading(layer: Convolution, dtype: np.dtype, lanewise: bool | None) -> _schedule.Schedule:
-    schedule = _schedule.spread(_schedule.choose_panels(layer, dtype, lanewise=lanewise))
+class Planes:
+    """A depthwise layer with too few channels to fill a vector: the filters' loops run along each plane's rows."""
+
+    def __init__(
+        self, layer: Convolution, convention: Convention, shape: list[int], dtype: np.dtype, relu: bool, method: str
+    ) -> None:
+        self.result, self.outputs, self.relu = Array.contiguous(shape, dtype), layer.outputs, relu
+        self.channel_axis, self.output_axis = convention.channel_axis(len(shape)), -convention.channels_last
+        axes = layer.axes[-convention.dimensions :]
+        self.options: dict[str, Any] = {
+            "axes": tuple(range(-convention.dimensions, 0)),
+            "padding": [(axis.before, axis.after) for axis in axes],
+            # A window forgets a stride that leaves one output.
+            "stride": [axis.stride if axis.outputs > 1 else axis.before + axis.size + axis.after for axis in axes],
+            "dilation": [axis.dilation for axis in axes],
+            "method": method,
+        }
+        self.sides = [axis.taps for axis in axes]
+
+    def run(
+        self, x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None, store: Store | None, workers: int | None
+    ) -> tuple[np.ndarray, int]:
+        y = np.empty(self.result.shape, self.result.dtype)
+        if not np.isfinite(weight).all():
+            return y, 1
+        planes, results = (np.moveaxis(array, self.channel_axis, 0) for array in (x, y))
+        for index, (kernel, out) in enumerate(zip(np.moveaxis(weight, self.output_axis, 0), results)):
+            correlate(
+                planes[index // self.outputs], kernel.reshape(self.sides), out=out, workers=workers, **self.options
+            )
+            if bias is not None:
+                with np.errstate(all="ignore"):
+                    out += bias[index]
+        return np.maximum(y, 0, out=y) if self.relu else y, 0
+
+
+def _spreading(layer: Convolution, dtype: np.dtype, lanewise: bool | None, narrow: int = 0) -> _schedule.Schedule:
+    schedule = _schedule.spread(_schedule.choose_panels(layer, dtype, lanewise=lanewise), narrow)
     overlap = math.prod(
         min(axis.taps, axis.outputs, _schedule.divide_up(axis.span, axis.stride)) for axis in layer.axes
     )
     if overlap * _schedule.divide_up(layer.inputs, schedule.chunk) > _MOST_PARTIAL_SUMS:
-        return _schedule.spread(_schedule.choose_panels(layer, FLOAT64, lanewise=lanewise))
+        return _schedule.spread(_schedule.choose_panels(layer, FLOAT64, lanewise=lanewise), narrow)
     return schedule
 
 
@@ -134,15 +165,58 @@ class InputGradient:
     def run(
         self, grad: np.ndarray, weight: np.ndarray, bias: None, store: None, workers: int | None
     ) -> tuple[np.ndarray, int]:
-        dx = np.empty(self.result.shape, self.result.dtype)
+        dx = self.module.aligned_empty(self.result.shape, self.result.dtype)
         suspect = threads.run(self.module.InputGradient(self.layer, grad, dx, weight), workers)
         return narrowed(dx, self.dtype), suspect
 
 
+class NarrowInputGradient:
+    """The same for few channels, with a row of taps and all their channels in the lanes."""
+
+    def __init__(self, layer: Convolution, convention: Convention, grad: Array, x: Array) -> None:
+        self.dtype, self.module = natural_float(x.dtype), targets.compiled("layers")
+        depth, height, width = (axis.taps for axis in layer.axes[1:])
+        merged = layer._replace(outputs=width * layer.outputs)
+        _, cycles, panels, block, chunk, _, _ = _spreading(merged, self.dtype, False, layer.outputs)
+        self.result = Array.contiguous(x.shape, panels.work)
+        # From either layout of the weights to group, the gradient's channel, taps and the input's channel.
+        if convention.channels_last:
+            self.split, self.order = (layer.taps, layer.outputs, layer.groups, layer.inputs), (2, 3, 0, 1)
+        else:
+            self.split, self.order = (layer.groups, layer.inputs, layer.outputs, layer.taps), (0, 1, 3, 2)
+        rows = Array.contiguous((layer.groups, layer.inputs, depth, height, merged.outputs), self.dtype)
+        group, channel, plane, row, lane = rows.strides
+        weights = panels.weights(Kernels(self.dtype, [plane, row, 0], group, lane, channel))
+        ends = convention.cells(grad), convention.cells(self.result)
+        self.layer = panels.compiled(block, chunk, cycles, *ends, weights)
+
+    def run(
+        self, grad: np.ndarray, weight: np.ndarray, bias: None, store: None, workers: int | None
+    ) -> tuple[np.ndarray, int]:
+        dx, rows = (
+            self.module.aligned_empty(self.result.shape, self.result.dtype),
+            weight.reshape(self.split).transpose(self.order),
+        )
+        threads.run(self.module.NarrowInputGradient(self.layer, grad, dx, rows.copy()), workers)
+        return narrowed(dx, self.dtype), 1
+
+
+def _is_narrow(layer: Convolution, dtype: np.dtype) -> bool:
+    row = layer.axes[3]
+    apart = _schedule.choose_panels(layer, dtype)
+    merged = _schedule.choose_panels(layer._replace(outputs=row.taps * layer.outputs), dtype, lanewise=False)
+    saving = (
+        row.taps * apart.groups * apart.per_group * apart.vectors / (layer.groups * merged.per_group * merged.vectors)
+    )
+    return row.dilation == 1 and layer.outputs < 32 and saving * layer.inputs / (layer.inputs + 8) > 1.5
+
+
 def input_gradient(
     layer: Convolution, convention: Convention, grad: Array, x: Array, weights: Kernels, exact: bool
-) -> Forward | InputGradient:
+) -> Forward | InputGradient | NarrowInputGradient:
     layer, weights = layer._replace(inputs=layer.outputs, outputs=layer.inputs), weights.transposed()
+    if _is_narrow(layer, natural_float(x.dtype)):
+        return NarrowInputGradient(layer, convention, grad, x)
     # Correlating with the reversed kernel multiplies by padding, which pays only while there is little of it.
     if any(axis.stride > 1 for axis in layer.axes) or math.prod(axis.size for axis in layer.axes) > 2 * layer.cells:
         return InputGradient(layer, convention, grad, x, weights)
@@ -175,12 +249,12 @@ class WeightGradient:
             weights,
             dbias,
             _splits(layer.axes, block),
-            _is_planar(source, panels),
+            _is_planar(source, panels, layer.taps == 1),
         )
 
     def _shares(self, grad: np.ndarray, x: np.ndarray, first: int, workers: int | None) -> list[np.ndarray]:
         _, band, shares, blocks, at_once = self.gathering
-        parts = [np.empty((shares, *shape), self.dtype) for shape in self.shapes]
+        parts = [self.module.aligned_empty((shares, *shape), self.dtype) for shape in self.shapes]
         end = min(first + at_once, blocks)
         threads.run(self.module.WeightGradient(self.layer, x, grad, *parts, band, first, end), workers)
         return parts
@@ -211,6 +285,6 @@ class PoolGradient:
 
     def run(self, grad: np.ndarray, x: np.ndarray | None, counts_padding: bool, workers: int | None) -> np.ndarray:
         """That of the maximum if there is an x, or else of the mean."""
-        dx = np.empty(self.result.shape, self.result.dtype)
+        dx = self.module.aligned_empty(self.result.shape, self.result.dtype)
         threads.run(self.module.PoolGradient(self.layer, grad, dx, x, counts_padding), workers)
         return narrowed(dx, self.dtype)

@@ -13,13 +13,16 @@ from convfast._engine.window import Axis, Window
 from convfast.nn._layouts import Convolution, Panels
 
 # For one vector.
-MULTIPLY_ADD, COPY, TRANSFORM = 0.5, 3, 90
+MULTIPLY_ADD, COPY, TRANSFORM = 0.5, 5, 100
+_PANEL_COSTS = (0, 1.45, 2.15, 3.15, 4.1)  # by their number of vectors
 TILE_CYCLES = 800  # to start a tile
 LONGEST_TILE = 4e7  # keeps Ctrl-C quick
+PLANE_PRODUCTS = 1 << 20
 MOST_CELLS = 2048  # in a block
 CACHE_BYTES = 400_000  # of a block's cells and sums, which leaves room for the weights in the second-level cache
 WINOGRAD_BYTES = 3 << 20  # of a block's transformed cells, which may stream from further out
-KEPT_TRANSFORMED_BYTES = 12 << 20  # past this, reading transformed weights takes longer than transforming them
+TRANSFORMED_BYTES = 16 << 20  # of weights, if they are all transformed ahead
+CACHED_BYTES = 4 << 20  # of those, that may still be in a cache after the rest of a network has run
 
 
 def divide_up(amount: int, step: int) -> int:
@@ -42,8 +45,11 @@ def choose_panels(layer: Convolution, work: np.dtype, widest: int = 4, lanewise:
 
     def cost(panels: Panels) -> float:
         # Narrow panels load more for each product, and small groups are staged a part of a vector at a time.
-        staging = 1 if panels.lanewise else 1 + max(lanes / layer.inputs / 4, 0) / layer.taps
-        return panels.groups * panels.per_group * (panels.vectors * (1.5 if panels.lanewise else 1) + 0.2) * staging
+        full, last = divmod(divide_up(layer.groups if panels.lanewise else layer.outputs, lanes), panels.vectors)
+        vectors = full * _PANEL_COSTS[panels.vectors] + _PANEL_COSTS[last] + (last and panels.vectors - last) / 20
+        if panels.lanewise:
+            return 1.5 * vectors * layer.outputs
+        return vectors * layer.groups * (1 + lanes / layer.inputs / layer.taps / 4)
 
     return min(options, key=cost)
 
@@ -128,6 +134,11 @@ def direct(layer: Convolution, work: np.dtype, kept: bool) -> Schedule:
     return _cheapest(options())
 
 
+def suits_planes(layer: Convolution) -> bool:
+    """The filters plan anew for new weights, which takes a large plane to repay."""
+    return layer.inputs == 1 and layer.groups * layer.outputs <= 4 and layer.cells * layer.taps >= PLANE_PRODUCTS
+
+
 def suits_winograd(layer: Convolution) -> bool:
     """With 255 taps or fewer, the tolerance is too tight for its round-off."""
     square = all(axis.taps == 3 and axis.stride == axis.dilation == 1 for axis in layer.axes[2:])
@@ -142,7 +153,8 @@ def winograd(layer: Convolution, work: np.dtype, kept: bool) -> Schedule:
     def options(prepared: bool) -> Iterator[Schedule]:
         panels = choose_panels(layer, work, 4 if prepared else 2, lanewise=False)
         sums, kernels = panels.groups * panels.per_group, layer.inputs * depth * panels.vectors
-        if prepared and 36 * sums * layer.inputs * depth * panels.nbytes > KEPT_TRANSFORMED_BYTES:
+        transformed = 36 * sums * layer.inputs * depth * panels.nbytes
+        if prepared and transformed > TRANSFORMED_BYTES:
             return
         chunk = even_part(layer.inputs, 64 // depth)
         transforming = kernels * (TRANSFORM + (0 if kept else 9 * COPY))
@@ -161,18 +173,25 @@ def winograd(layer: Convolution, work: np.dtype, kept: bool) -> Schedule:
             cycles += blocks * sums * (4 * TILE_CYCLES + (36 * kernels if prepared else transforming))
             if prepared and not kept:
                 cycles += sums * (transforming + 36 * COPY * kernels) + 40_000
+            elif prepared and transformed > CACHED_BYTES:
+                cycles += transformed / 8
             yield Schedule(with_idle_time(cycles, blocks * sums), cycles, panels, outputs, chunk, True, prepared)
 
     return _cheapest(option for prepared in (False, True) for option in options(prepared))
 
 
-def spread(panels: Panels) -> Schedule:
-    """For a layer whose inputs are the gradient's channels, and whose blocks divide the axes' sizes."""
+def spread(panels: Panels, narrow: int = 0) -> Schedule:
+    """For a layer whose inputs are the gradient's channels, and whose blocks divide the axes' sizes.
+
+    If its lanes hold a whole row of taps, `narrow` is the number of channels of each.
+    """
     layer = panels.layer
     extents, sums = [axis.size for axis in layer.axes], panels.groups * panels.per_group
-    chunk = even_part(layer.inputs, min(CACHE_BYTES // 2 // (layer.taps * panels.nbytes), 128))
-    passes = layer.taps * divide_up(layer.inputs, chunk)
-    products = layer.cells * panels.vectors * (layer.taps * layer.inputs * MULTIPLY_ADD + passes * COPY)
+    taps = layer.taps // layer.axes[3].taps if narrow else layer.taps
+    cell_bytes = narrow * panels.work.itemsize or panels.nbytes
+    chunk = even_part(layer.inputs, min(CACHE_BYTES // 2 // (taps * panels.nbytes), 128))
+    passes = taps * divide_up(layer.inputs, chunk)
+    products = layer.cells * panels.vectors * (taps * layer.inputs * MULTIPLY_ADD + passes * COPY)
 
     def options() -> Iterator[Schedule]:
         # A block much smaller than a window would stage that window's outputs over and over.
@@ -184,13 +203,15 @@ def spread(panels: Panels) -> Schedule:
                 min(divide_up(n + axis.span - 1, axis.stride), axis.outputs) for axis, n in zip(layer.axes, block)
             )
             staged = math.prod(reached) * layer.inputs * panels.channel_bytes
-            too_large = staged + math.prod(block) * panels.nbytes > CACHE_BYTES + layer.taps * chunk * panels.nbytes
+            too_large = staged + math.prod(block) * cell_bytes > CACHE_BYTES + taps * chunk * panels.nbytes
             if math.prod(shape) > 1 and (too_large or products / blocks > LONGEST_TILE):
                 return
-            starting = TILE_CYCLES + passes * 200 + layer.taps * layer.inputs * panels.vectors * 2 * COPY
-            cycles = sums * (products + blocks * starting + math.prod(extents) * panels.vectors * COPY)
+            starting = TILE_CYCLES + passes * 200 + taps * layer.inputs * panels.vectors * 2 * COPY
+            cycles = sums * (products + blocks * starting + math.prod(extents) * _vectors(cell_bytes) * COPY)
             cycles += blocks * panels.groups * _vectors(staged) * COPY
-            yield Schedule(with_idle_time(cycles, blocks * sums), cycles, panels, block, chunk)
+            yield Schedule(
+                with_idle_time(cycles, blocks * (panels.groups if narrow else sums)), cycles, panels, block, chunk
+            )
 
     return _cheapest(options())
 

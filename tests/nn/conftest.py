@@ -1,7 +1,7 @@
 import pytest
 
 from convfast._engine import threads
-from convfast.nn import _calls, _schedule
+from convfast.nn import _calls, _layouts, _schedule
 
 
 @pytest.fixture(autouse=True)
@@ -19,6 +19,8 @@ def blocks(request, monkeypatch):
         monkeypatch.setattr(_schedule, "CACHE_BYTES", 4000)
         monkeypatch.setattr(_schedule, "WINOGRAD_BYTES", 30_000)
         monkeypatch.setattr(_schedule, "LONGEST_TILE", 3000)
+        monkeypatch.setattr(_layouts, "_NEAR_BYTES", 0)
+        monkeypatch.setattr(_layouts, "_NEAR_WEIGHT_BYTES", 0)
         monkeypatch.setattr(threads, "SHARE_NANOSECONDS", 1)
 
 

@@ -225,6 +225,16 @@ def test_layers_of_a_usual_size(rng, stride):
     check_backward(y, x, weight, stride=stride, padding=1)
 
 
+@pytest.mark.parametrize(("channels", "side", "stride"), [(3, 7, 2), (3, 16, 16), (1, 3, 1), (6, 5, 1)])
+def test_the_gradient_of_an_image(target, blocks, rng, channels, side, stride):
+    """Few channels share a vector with a row of taps, and a NaN must not leak through its idle lanes."""
+    x = rng.normal(size=(2, channels, 33, 50)).astype("f4")
+    weight = rng.normal(size=(40, channels, side, side)).astype("f4")
+    grad = check_forward(x, weight, stride=stride, padding=1)
+    grad[1, 7, 1, 1] = np.nan
+    check_backward(grad, x, weight, stride=stride, padding=1)
+
+
 def test_the_input_is_never_copied():
     x = np.zeros((1, 8, 1000, 1000), ">i2")
     tracemalloc.start()

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 
 from convfast import nn
+from convfast.nn import _schedule
 from tests.nn.support import Oracle, both, random_conv, random_pool, rearranged, to_keras, to_last
 from tests.support import assert_close, generators, pick
 
@@ -58,6 +59,24 @@ def test_every_layout_keeps_the_guarantees(target, blocks, rng):
     results = getattr(nn, f"conv{name}_backward")(rearranged(rng, data(grad)), x, weight, **options)
     for actual, arranged, pair in zip(results, (data, taps, np.asarray), oracle.backward(grad)):
         assert_close(actual, *map(arranged, pair))
+
+
+@some
+@given(rng=generators)
+def test_few_depthwise_channels_run_as_filters(monkeypatch, rng):
+    monkeypatch.setattr(_schedule, "PLANE_PRODUCTS", 0)
+    x, weight, options = random_conv(rng, 100_000)
+    options["groups"], dimensions, last = pick(rng, [1, 2]), x.ndim - 2, bool(rng.integers(2))
+    x = rng.normal(size=(2, options["groups"], *x.shape[2:])).astype(x.dtype)
+    weight = rng.normal(size=(pick(rng, [2, 4]), 1, *weight.shape[2:])).astype(x.dtype)
+    bias, (expected, _) = rng.normal(size=len(weight)), Oracle(x, weight, **options).forward()
+    expected = np.maximum(expected + bias.reshape(-1, *[1] * dimensions), 0)
+    if last:
+        x, weight, expected = to_last(x), to_keras(weight), to_last(expected)
+    conv = getattr(nn, f"conv{dimensions}d")
+    assert_near(conv(x, weight, bias, **options, channels_last=last, activation="relu"), expected)
+    with pytest.raises(ValueError, match="weight holds NaN"):
+        conv(x, weight * np.nan, **options, channels_last=last)
 
 
 @some

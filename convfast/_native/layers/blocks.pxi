@@ -17,6 +17,7 @@ cdef struct Axis:
 
 cdef struct Strides:
     Reader reader
+    bint far  # too large to be in a cache, and so worth fetching ahead
     Size offset
     Size group
     Size panel
@@ -55,49 +56,37 @@ cdef struct Staging:
     Size channel_step
     Size nbytes
 
-
-cdef inline Size volume(const Size* counts) noexcept nogil:
-    return counts[0] * counts[1] * counts[2] * counts[3]
-
-
-cdef inline Size dot(const Size* indices, const Size* steps) noexcept nogil:
-    return indices[0] * steps[0] + indices[1] * steps[1] + indices[2] * steps[2] + indices[3] * steps[3]
+# The start of each thread's scratch.
+cdef struct Header:
+    Size unit  # what is staged
+    Queue queue
 
 
-cdef inline void dense_steps(const Size* counts, Size step, Size* steps) noexcept nogil:
-    cdef int axis
-    for axis in range(3, -1, -1):
-        steps[axis] = step
-        step *= counts[axis]
+cdef inline Queue* queue_in(char* scratch) noexcept nogil:
+    return &(<Header*>scratch).queue
 
 
-cdef Size list_cells(const Size* counts, const Size* steps, Size* offsets) noexcept nogil:
-    """The offsets of a box's cells, in order. Returns how many."""
-    cdef Size listed = 1, copy, index, step
-    cdef int axis
-    offsets[0] = 0
-    for axis in range(3, -1, -1):
-        step = steps[axis]
-        if listed == 1:
-            list_run(counts[axis], step, offsets)
-        else:
-            for copy in range(1, counts[axis]):
-                for index in range(listed):
-                    offsets[copy * listed + index] = offsets[index] + copy * step
-        listed *= counts[axis]
-    return listed
-
-
-cdef void list_run(Size count, Size step, Size* offsets) noexcept nogil:
-    cdef Size index
-    for index in range(count):
-        offsets[index] = index * step
+cdef inline Queue* emptied(char* scratch) noexcept nogil:
+    cdef Queue* queue = queue_in(scratch)
+    queue.head = queue.tail = 0
+    return queue
 
 
 cdef char* data(cnp.ndarray array, Size offset) except? NULL:
     if array is None:
         return NULL
     return <char*>cnp.PyArray_DATA(array) + offset
+
+
+def aligned_empty(tuple shape, cnp.dtype dtype):
+    """`numpy.empty`, but a large array starts on a cache line, so that its vectors do not straddle two."""
+    cdef Size nbytes = dtype.itemsize
+    for side in shape:
+        nbytes *= <Size>side
+    if nbytes < 1 << 16:
+        return np.empty(shape, dtype)
+    cdef cnp.ndarray memory = np.empty(nbytes + 63, np.uint8)
+    return np.ndarray(shape, dtype, memory, -<size_t>cnp.PyArray_DATA(memory) & 63)
 
 
 cdef class Layer:
@@ -127,7 +116,7 @@ cdef class LayerJob(Job):
             self.extents[axis] = self.spec.axes[axis].size if over_inputs else self.spec.axes[axis].outputs
             self.blocks *= divide_up(self.extents[axis], self.spec.axes[axis].block)
         self.taps = volume(self.sides)
-        self.reserve(sizeof(Size))
+        self.reserve(sizeof(Header))
 
     cdef Size reserve(self, Size nbytes) noexcept:
         """The offset of a new part of the scratch."""
@@ -139,13 +128,14 @@ cdef class LayerJob(Job):
         self.arrays = None
 
     cdef bint work(self, Py_ssize_t stripe, char* scratch, double seconds) noexcept nogil:
-        (<Size*>scratch)[0] = -1
+        (<Header*>scratch).unit = -1
+        emptied(scratch)
         return Job.work(self, stripe, scratch, seconds)
 
     cdef bint is_new(self, Size unit, char* scratch) noexcept nogil:
         """Whether this thread's last tile staged some other unit. Neighbouring tiles share theirs."""
-        cdef bint changed = (<Size*>scratch)[0] != unit
-        (<Size*>scratch)[0] = unit
+        cdef bint changed = (<Header*>scratch).unit != unit
+        (<Header*>scratch).unit = unit
         return changed
 
     cdef Block block(self, Size index) noexcept nogil:
@@ -163,6 +153,10 @@ cdef class LayerJob(Job):
 
     cdef Size lanes_in(self, Size group, Size panel) noexcept nogil:
         return min(self.width, self.spec.lanes - (group if self.spec.lanewise else panel) * self.width)
+
+    cdef Size busy_bytes(self, Size group, Size panel) noexcept nogil:
+        """The last panel may need fewer vectors than the others."""
+        return round_up(self.lanes_in(group, panel) * self.spec.itemsize, VECTOR_BYTES)
 
     cdef Size channel_bytes(self) noexcept nogil:
         return self.panel_bytes if self.spec.lanewise else self.spec.itemsize
@@ -264,6 +258,40 @@ cdef class LayerJob(Job):
                 add_run(&box, block.count[axis], strides.cells[axis], steps[axis])
         copy_box(&box, self.spec.itemsize, &strides.reader if reading else NULL)
 
+    cdef void expect_panel(self, Queue* queue, const char* array, const Strides* strides, const Block* block,
+                           Size group, Size panel) noexcept nogil:
+        cdef Box box
+        cdef int axis
+        if not strides.far:
+            return
+        open_box(&box, array + group * strides.group + panel * strides.panel + dot(block.first, strides.cells), NULL)
+        add_span(&box, self.lanes_in(group, panel), strides.lane)
+        for axis in range(4):
+            add_span(&box, block.count[axis], strides.cells[axis])
+        enqueue(queue, &box)
+
+    cdef void expect_windows(self, Queue* queue, const char* source, Block block, Size group, Size channels) noexcept nogil:
+        cdef const Strides* strides = &self.spec.source
+        cdef const Axis* axis
+        cdef Box box
+        cdef Size start, end, step
+        cdef int index
+        if not strides.far:
+            return
+        open_box(&box, source + group * strides.group, NULL)
+        add_span(&box, self.lanes_in(group, 0) if self.spec.lanewise else 1, strides.lane)
+        add_span(&box, channels, strides.channel)
+        for index in range(4):
+            axis = &self.spec.axes[index]
+            start = block.first[index] * axis.stride - axis.before
+            end = min(start + (block.count[index] - 1) * axis.stride + (axis.taps - 1) * axis.dilation + 1, axis.size)
+            start, step = max(start, 0), axis.stride if axis.taps == 1 else 1
+            if start >= end or (axis.split and axis.taps > 1):
+                return
+            box.source += start * strides.cells[index]
+            add_span(&box, divide_up(end - start, step), step * strides.cells[index])
+        enqueue(queue, &box)
+
     cdef Block weight_block(self, Size channel) noexcept nogil:
         """One chunk of the weights, whose first axis of cells is the channel."""
         cdef Block block
@@ -284,16 +312,16 @@ cdef class LayerJob(Job):
         dense_steps(block.count, self.panel_bytes, steps)
         self.move_panel(array, strides, block, group, panel, rows, steps, False)
 
-    cdef bint is_finite(self, const char* panels, Size count) noexcept nogil:
+    cdef bint is_finite(self, const char* sums, Size length) noexcept nogil:
         if self.spec.itemsize == 4:
-            return all_finite(<const float*>panels, count * self.panel_bytes)
-        return all_finite(<const double*>panels, count * self.panel_bytes)
+            return all_finite(<const float*>sums, length)
+        return all_finite(<const double*>sums, length)
 
     cdef void multiply(self, const Product* product) noexcept nogil:
         if self.spec.itemsize == 4:
-            add_products(<const float*>product.weights, product[0], self.spec.vectors, self.spec.lanewise)
+            add_products(<const float*>product.weights, self.panel_bytes, product[0], self.spec.lanewise)
         else:
-            add_products(<const double*>product.weights, product[0], self.spec.vectors, self.spec.lanewise)
+            add_products(<const double*>product.weights, self.panel_bytes, product[0], self.spec.lanewise)
 
 
 cdef Block ONE_CELL = Block([0, 0, 0, 0], [1, 1, 1, 1])

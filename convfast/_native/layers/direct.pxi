@@ -65,11 +65,35 @@ cdef class Forward(LayerJob):
         self.read_panel(self.weights, &self.spec.weights, chunk, group, panel, scratch + self.chunk_at)
         return scratch + self.chunk_at
 
+    cdef void expect_chunk(self, Size group, Size panel, const Block* current, char* scratch) noexcept nogil:
+        """The weights after this chunk, which after a panel's last are the next panel's first."""
+        cdef Size channel = (current.first[0] + current.count[0]) % self.spec.channels
+        cdef Block chunk = self.weight_block(channel)
+        cdef Box box
+        panel += channel == 0
+        if panel == self.spec.panels or not self.spec.weights.far:
+            return
+        if self.packed == NULL:
+            self.expect_panel(queue_in(scratch), self.weights, &self.spec.weights, &chunk, group, panel)
+        else:
+            open_box(&box, self.packed_chunk(group, panel, &chunk, scratch), NULL)
+            add_span(&box, volume(chunk.count) * self.panel_bytes, 1)
+            enqueue(queue_in(scratch), &box)
+
+    cdef void expect_ends(self, Size tile, const Block* block, char* scratch) noexcept nogil:
+        """This tile's target and, if the next tile will stage one, its source."""
+        cdef Size unit = tile // self.spec.panels, panel = tile % self.spec.panels, groups = self.spec.groups
+        self.expect_panel(emptied(scratch), self.target, &self.spec.target, block, unit % groups, panel)
+        if panel + 1 == self.spec.panels and tile + 1 < self.tiles:
+            self.expect_windows(queue_in(scratch), self.source, self.block((unit + 1) // groups),
+                                (unit + 1) % groups, self.spec.channels)
+
     cdef void sum_windows(self, Size count, const Staging* staged, Size group, Size panel, const char* bias,
                           char* scratch) noexcept nogil:
         """The sums of the windows that the tables of rows, places and terms list."""
         cdef Product product = Product(NULL, <Size*>(scratch + self.rows_at), <Size*>(scratch + self.places_at), count,
-                                       <Size*>(scratch + self.terms_at), 0, NULL, bias, scratch + self.sums_at)
+                                       <Size*>(scratch + self.terms_at), 0, NULL, bias, scratch + self.sums_at,
+                                       queue_in(scratch), self.busy_bytes(group, panel))
         cdef Block chunk
         cdef Size index
         for index in range(divide_up(self.spec.channels, self.spec.chunk)):
@@ -77,12 +101,13 @@ cdef class Forward(LayerJob):
             product.source = scratch + self.staged_at + chunk.first[0] * staged.channel_step
             product.term_count = volume(chunk.count)
             product.weights = self.packed_chunk(group, panel, &chunk, scratch)
+            self.expect_chunk(group, panel, &chunk, scratch)
             self.multiply(&product)
             product.start = NULL
 
     cdef int finish(self, const Block* block, const Size* counts, Size group, Size panel, char* sums) noexcept nogil:
         """Activates and stores the block's part of a box of sums."""
-        cdef bint finite = self.is_finite(sums, 1)
+        cdef bint finite = self.is_finite(sums, self.busy_bytes(group, panel))
         cdef Size[4] steps
         if self.spec.relu and self.spec.itemsize == 4:
             rectify(<float*>sums, volume(counts) * self.panel_bytes)
@@ -111,5 +136,6 @@ cdef class Direct(Forward):
             list_cells(block.count, staged.output_step, <Size*>(scratch + self.rows_at))
             list_run(volume(block.count), self.panel_bytes, <Size*>(scratch + self.places_at))
             self.list_terms(&staged, self.spec.chunk, <Size*>(scratch + self.terms_at))
+        self.expect_ends(tile, &block, scratch)
         self.sum_windows(volume(block.count), &staged, group, panel, self.panel_bias(group, panel, scratch), scratch)
         return self.finish(&block, block.count, group, panel, scratch + self.sums_at)

@@ -44,6 +44,21 @@ cdef class WeightGradient(LayerJob):
         self.sum_bytes = (rows + 1) * self.panel_bytes  # the bias's row comes first
         self.sums_at = self.reserve(band * self.sum_bytes)
 
+    cdef Size list_rows(self, const Staging* staged, Size channels, char* scratch) noexcept nogil:
+        """In the order of the staged cells, so that the rows of a tile of registers share cache lines."""
+        cdef Size* rows = <Size*>(scratch + self.rows_at)
+        cdef Size* places = <Size*>(scratch + self.places_at)
+        cdef Size[4] counts = [self.sides[1], self.sides[2], self.sides[3], channels]
+        cdef Size[4] steps = [staged.tap_step[1], staged.tap_step[2], staged.tap_step[3], staged.channel_step]
+        if self.spec.planar:
+            list_run(channels * self.taps, self.panel_bytes, places)
+            return self.list_terms(staged, channels, rows)
+        list_cells(counts, steps, rows)
+        counts[3] = 1
+        dense_steps(counts, self.panel_bytes, steps)
+        counts[3], steps[3] = channels, self.taps * self.panel_bytes
+        return list_cells(counts, steps, places)
+
     cdef void add_block(self, Size index, const Block* chunk, Size group, Size first_panel, Size panels,
                         char* scratch) noexcept nogil:
         cdef Block block = self.block(index)
@@ -51,19 +66,24 @@ cdef class WeightGradient(LayerJob):
         cdef char* grad = scratch + self.grad_at
         cdef char* sums
         cdef Size panel
+        cdef Block following = self.block(min(index + 1, self.blocks - 1))
+        cdef const char* x = self.x + chunk.first[0] * self.spec.source.channel
         cdef Product product = Product(
             scratch + self.staged_at, <Size*>(scratch + self.rows_at), <Size*>(scratch + self.places_at),
-            self.list_terms(&staged, chunk.count[0], <Size*>(scratch + self.rows_at)),
+            self.list_rows(&staged, chunk.count[0], scratch),
             <Size*>(scratch + self.terms_at),
             list_cells(block.count, staged.output_step, <Size*>(scratch + self.terms_at)),
-            grad, NULL, NULL,
+            grad, NULL, NULL, queue_in(scratch), 0,
         )
-        self.stage(self.x + chunk.first[0] * self.spec.source.channel, block.first, &staged,
-                   group, chunk.count[0], False, scratch + self.staged_at)
+        self.stage(x, block.first, &staged, group, chunk.count[0], False, scratch + self.staged_at)
         for panel in range(panels):
             sums = scratch + self.sums_at + panel * self.sum_bytes
             self.read_panel(self.grad, &self.spec.target, &block, group, first_panel + panel, grad)
-            product.sums = sums + self.panel_bytes
+            self.expect_panel(emptied(scratch), self.grad, &self.spec.target,
+                              &block if panel + 1 < panels else &following, group, first_panel + (panel + 1) % panels)
+            if panel + 1 == panels:
+                self.expect_windows(product.queue, x, following, group, chunk.count[0])
+            product.sums, product.length = sums + self.panel_bytes, self.busy_bytes(group, first_panel + panel)
             self.multiply(&product)
             if chunk.first[0] == 0 and self.spec.itemsize == 4:
                 add_rows(<float*>grad, product.term_count, self.panel_bytes, <float*>sums)
@@ -77,7 +97,6 @@ cdef class WeightGradient(LayerJob):
         cdef Size share = unit // self.spec.groups, blocks = self.end - self.first, index
         cdef Size first = self.first + blocks * share // self.shares
         cdef char* sums
-        list_run(volume(chunk.count), self.panel_bytes, <Size*>(scratch + self.places_at))
         memset(scratch + self.sums_at, 0, panels * self.sum_bytes)
         for index in range(first, self.first + blocks * (share + 1) // self.shares):
             self.add_block(index, &chunk, group, first_panel, panels, scratch)

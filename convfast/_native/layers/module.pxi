@@ -13,6 +13,8 @@ from convfast._native.jobs cimport Job
 from convfast._native.loop cimport Loop, Plane
 from convfast._native.simd cimport *
 
+import numpy as np
+
 cnp.import_array()
 
 ctypedef fused real:
@@ -50,7 +52,9 @@ cdef inline void store_at(real* address, Size offset, Vec[real] values) noexcept
     store(<real*>(<char*>address + offset), values)
 
 
+include "cells.pxi"
 include "copying.pxi"
+include "fetching.pxi"
 include "products.pxi"
 include "blocks.pxi"
 include "direct.pxi"
@@ -58,3 +62,5 @@ include "transforms.pxi"
 include "winograd.pxi"
 include "gather.pxi"
 include "spread.pxi"
+include "narrow.pxi"
+include "pools.pxi"

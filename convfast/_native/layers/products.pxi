@@ -1,7 +1,6 @@
 # The one multiply-add loop of every layer, on a tile of registers, and what follows it.
 
 cdef enum:
-    MAX_TERMS = 256  # that an accumulator takes
     CACHED_WEIGHT_BYTES = 40960  # stay in the first-level cache while the rows go by
     # Registers that hold sums; the rest hold weights and one value.
     SUM_REGISTERS = 3 * VECTOR_REGISTERS >> 2
@@ -18,18 +17,21 @@ cdef struct Product:
     const char* weights
     const char* start  # NULL to add to the sums that are there
     char* sums
+    Queue* queue
+    Size length  # of the part of a panel that is computed
 
 
-cdef inline void multiply_tile(const real* weights, const Product* product, Size first,
-                               int ROWS, int VECTORS, bint LANEWISE) noexcept nogil:
+cdef inline void multiply_tile(const real* weights, Size pitch, const Product* product, Size first,
+                               int ROWS, int VECTORS, bint LANEWISE, bint FETCH) noexcept nogil:
     cdef Regs[real] sums, weight
     cdef Vec[real] value
-    cdef const char* rows[12]
+    cdef const char* rows[8]
     cdef const Size* term = product.terms
     cdef const Size* end = term + product.term_count
     cdef const Size* places = product.places + first
     cdef const char* start = product.start
     cdef char* target = product.sums
+    cdef const Size* line = product.queue.lines + product.queue.head
     cdef const real* earlier
     cdef real* out
     cdef Size offset
@@ -41,12 +43,15 @@ cdef inline void multiply_tile(const real* weights, const Product* product, Size
             rows[i] = product.source + product.rows[first + i]
     while term != end:
         offset = term[0]
+        if FETCH:
+            prefetch(<const void*>line[0])
+            line += 1
         unroll()
         for j in range(4):
             if j < VECTORS:
                 weight[j] = held(load_at(weights, j * VECTOR_BYTES))
         unroll()
-        for i in range(12):
+        for i in range(8):
             if i < ROWS:
                 if not LANEWISE:
                     value = splat(<real>(<const real*>(rows[i] + offset))[0])
@@ -56,10 +61,10 @@ cdef inline void multiply_tile(const real* weights, const Product* product, Size
                         if LANEWISE:
                             value = load_at(<const real*>rows[i], offset + j * VECTOR_BYTES)
                         sums[i * VECTORS + j] = muladd(value, weight[j], sums[i * VECTORS + j])
-        weights += VECTORS * VECTOR_BYTES // sizeof(real)
+        weights = <const real*>(<const char*>weights + pitch)
         term += 1
     unroll()
-    for i in range(12):
+    for i in range(8):
         if i < ROWS:
             out = <real*>(target + places[i])
             earlier = <const real*>start if start != NULL else out
@@ -69,59 +74,61 @@ cdef inline void multiply_tile(const real* weights, const Product* product, Size
                     store_at(out, j * VECTOR_BYTES, add(sums[i * VECTORS + j], load_at(earlier, j * VECTOR_BYTES)))
 
 
-cdef inline void multiply_rows(const real* weights, const Product* product, int VECTORS, bint LANEWISE) noexcept nogil:
-    cdef int ROWS = min(SUM_REGISTERS // VECTORS, 8 if VECTORS == 1 or LANEWISE else 12)
+cdef inline void multiply_rows(const real* weights, Size pitch, const Product* product,
+                               int VECTORS, bint LANEWISE) noexcept nogil:
+    cdef int ROWS = min(SUM_REGISTERS // VECTORS, 8)  # the addresses of more rows would not stay in registers
     cdef Size row = 0, count = product.row_count
     # One or two rows alone cannot hide the multiply-add latency, so they share the last full tile's.
-    while count - row >= ROWS and not (0 < count - row - ROWS <= 2 and ROWS <= 8):
-        multiply_tile(weights, product, row, ROWS, VECTORS, LANEWISE)
+    while count - row >= ROWS and not 0 < count - row - ROWS <= 2:
+        if product.queue.head < product.queue.tail:
+            multiply_tile(weights, pitch, product, row, ROWS, VECTORS, LANEWISE, True)
+            product.queue.head += product.term_count
+        else:
+            multiply_tile(weights, pitch, product, row, ROWS, VECTORS, LANEWISE, False)
         row += ROWS
-    if ROWS > 8 and count - row >= 8:
-        multiply_tile(weights, product, row, 8, VECTORS, LANEWISE)
-        row += 8
     while count - row >= 4 and count - row != 5:
-        multiply_tile(weights, product, row, 4, VECTORS, LANEWISE)
+        multiply_tile(weights, pitch, product, row, 4, VECTORS, LANEWISE, False)
         row += 4
     if count - row >= 3:
-        multiply_tile(weights, product, row, 3, VECTORS, LANEWISE)
+        multiply_tile(weights, pitch, product, row, 3, VECTORS, LANEWISE, False)
         row += 3
     if count - row == 2:
-        multiply_tile(weights, product, row, 2, VECTORS, LANEWISE)
+        multiply_tile(weights, pitch, product, row, 2, VECTORS, LANEWISE, False)
     elif count - row == 1:
-        multiply_tile(weights, product, row, 1, VECTORS, LANEWISE)
+        multiply_tile(weights, pitch, product, row, 1, VECTORS, LANEWISE, False)
 
 
-cdef inline void multiply_panel(const real* weights, const Product* product, Size vectors,
-                                bint LANEWISE) noexcept nogil:
+cdef inline void multiply_panel(const real* weights, Size pitch, const Product* product, bint LANEWISE) noexcept nogil:
+    cdef Size vectors = product.length // VECTOR_BYTES
     if vectors == 1:
-        multiply_rows(weights, product, 1, LANEWISE)
+        multiply_rows(weights, pitch, product, 1, LANEWISE)
     elif vectors == 2 or VECTOR_REGISTERS < 32:
-        multiply_rows(weights, product, 2, LANEWISE)
+        multiply_rows(weights, pitch, product, 2, LANEWISE)
     elif vectors == 3:
-        multiply_rows(weights, product, 3, LANEWISE)
+        multiply_rows(weights, pitch, product, 3, LANEWISE)
     else:
-        multiply_rows(weights, product, 4, LANEWISE)
+        multiply_rows(weights, pitch, product, 4, LANEWISE)
 
 
-cdef void multiply_shared(const real* weights, const Product* product, Size vectors) noexcept nogil:
-    multiply_panel(weights, product, vectors, False)
+cdef void multiply_shared(const real* weights, Size pitch, const Product* product) noexcept nogil:
+    multiply_panel(weights, pitch, product, False)
 
 
-cdef void multiply_lanewise(const real* weights, const Product* product, Size vectors) noexcept nogil:
-    multiply_panel(weights, product, vectors, True)
+cdef void multiply_lanewise(const real* weights, Size pitch, const Product* product) noexcept nogil:
+    multiply_panel(weights, pitch, product, True)
 
 
-cdef void add_products(const real* weights, Product product, Size vectors, bint lanewise) noexcept nogil:
+cdef void add_products(const real* weights, Size panel_bytes, Product product, bint lanewise) noexcept nogil:
     """Any number of terms, in even parts."""
-    cdef Size left = product.term_count, panel_bytes = vectors * VECTOR_BYTES
+    cdef Size left = product.term_count
     if left > MAX_TERMS or left * panel_bytes > CACHED_WEIGHT_BYTES:
         product.term_count = divide_up(left, divide_up(left, min(MAX_TERMS, CACHED_WEIGHT_BYTES // panel_bytes)))
     while left:
         product.term_count = min(product.term_count, left)
         if lanewise:
-            multiply_lanewise(weights, &product, vectors)
+            multiply_lanewise(weights, panel_bytes, &product)
         else:
-            multiply_shared(weights, &product, vectors)
+            multiply_shared(weights, panel_bytes, &product)
         left -= product.term_count
         weights += product.term_count * panel_bytes // sizeof(real)
         product.terms += product.term_count

@@ -32,12 +32,10 @@ cdef class Spread(LayerJob):
         self.begin(layer, (grad, dx, other), True)
         self.grad, self.dx = data(grad, 0), data(dx, 0)
         self.tiles = self.blocks * self.spec.groups * self.spec.panels
-        cdef Block block = self.block(0)
         cdef Size[4] counts
         self.count_outputs(counts)
         self.most_outputs = volume(counts)
         self.grad_at = self.reserve(self.most_outputs * self.cell_bytes(self.spec.channels))
-        self.sums_at = self.reserve(volume(block.count) * self.panel_bytes)
         self.outputs_at = self.reserve(self.most_outputs * sizeof(Size))
         self.cells_at = self.reserve(self.most_outputs * sizeof(Size))
 
@@ -100,19 +98,6 @@ cdef class Spread(LayerJob):
         add_run(&box, lanes, strides.lane, self.spec.itemsize)
         copy_box(&box, self.spec.itemsize, &strides.reader)
 
-    cdef int add_taps(self, const Reach* reach, Size group, Size panel, char* scratch) noexcept nogil:
-        return 0
-
-    cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil:
-        cdef Size unit = tile // self.spec.panels, panel = tile % self.spec.panels, group = unit % self.spec.groups
-        cdef Reach reach = self.reach(unit // self.spec.groups)
-        memset(scratch + self.sums_at, 0, volume(reach.cells.count) * self.panel_bytes)
-        if volume(reach.outputs.count) and self.is_new(unit, scratch):
-            self.stage_grad(&reach, group, scratch + self.grad_at)
-        cdef int flags = self.add_taps(&reach, group, panel, scratch)
-        self.write_panel(self.dx, &self.spec.target, &reach.cells, group, panel, scratch + self.sums_at)
-        return flags
-
 
 cdef class InputGradient(Spread):
     """`lead` returns 1 if a weight is not finite."""
@@ -122,6 +107,8 @@ cdef class InputGradient(Spread):
 
     def __init__(self, Layer layer, grad, dx, weights):
         self.begin_spread(layer, grad, dx, weights)
+        cdef Block block = self.block(0)
+        self.sums_at = self.reserve(volume(block.count) * self.panel_bytes)
         self.weights, self.tap_pitch = data(weights, 0), odd_lines(self.spec.chunk * self.panel_bytes)
         self.terms_at = self.reserve(self.spec.chunk * sizeof(Size))
         self.chunk_at = self.reserve(self.taps * self.tap_pitch)
@@ -140,6 +127,7 @@ cdef class InputGradient(Spread):
         steps[0] = self.panel_bytes
         if self.lanes_in(group, panel) < self.width:
             memset(packed, 0, self.taps * self.tap_pitch)
+        self.expect_panel(emptied(scratch), self.dx, &self.spec.target, &reach.cells, group, panel)
         for index in range(divide_up(self.spec.channels, self.spec.chunk)):
             chunk = self.weight_block(index * self.spec.chunk)
             self.move_panel(<char*>self.weights, &self.spec.weights, &chunk, group, panel, packed, steps, True)
@@ -147,141 +135,19 @@ cdef class InputGradient(Spread):
                 links = self.link(reach, tap, scratch)
                 product = Product(scratch + self.grad_at + links.output + chunk.first[0] * self.channel_bytes(),
                                   links.outputs, links.cells, links.count, terms, chunk.count[0],
-                                  packed + tap * self.tap_pitch, NULL, scratch + self.sums_at + links.cell)
+                                  packed + tap * self.tap_pitch, NULL, scratch + self.sums_at + links.cell,
+                                  queue_in(scratch), self.busy_bytes(group, panel))
                 self.multiply(&product)
                 if checks:
-                    finite &= self.is_finite(product.weights, chunk.count[0])
+                    finite &= self.is_finite(product.weights, chunk.count[0] * self.panel_bytes)
         return not finite
 
-
-cdef void choose_larger(const real* cells, real* best, real* winners, const Links* links, Size tap,
-                        Size panel_bytes) noexcept nogil:
-    """Taps come last to first, so that the first of equals wins, and as in PyTorch the last NaN."""
-    cdef Vec[real] values, top, winner, this = splat(<real>tap)
-    cdef Size index, part, cell, output
-    for index in range(links.count):
-        cell, output = links.cell + links.cells[index], links.output + links.outputs[index]
-        for part in range(panel_bytes // VECTOR_BYTES):
-            values, top, winner = load_at(cells, cell), load_at(best, output), load_at(winners, output)
-            store_at(winners, output, if_equal(top, top, if_less(values, top, winner, this), winner))
-            store_at(best, output, if_equal(top, top, larger(top, values), top))
-            cell, output = cell + VECTOR_BYTES, output + VECTOR_BYTES
-
-
-cdef void add_shares(const real* grad, const real* winners, real* sums, const Links* links, Size tap,
-                     Size panel_bytes) noexcept nogil:
-    """Adds each output's gradient to its cell: if there are winners, only where this tap is one."""
-    cdef Vec[real] share
-    cdef Size index, part, cell, output
-    for index in range(links.count):
-        cell, output = links.cell + links.cells[index], links.output + links.outputs[index]
-        for part in range(panel_bytes // VECTOR_BYTES):
-            share = load_at(grad, output)
-            if winners != NULL:
-                share = if_equal(load_at(winners, output), splat(<real>tap), share, splat(<real>0))
-            store_at(sums, cell, add(load_at(sums, cell), share))
-            cell, output = cell + VECTOR_BYTES, output + VECTOR_BYTES
-
-
-cdef void fill(real* target, Size length, double value) noexcept nogil:
-    cdef Size index
-    for index in range(length // VECTOR_BYTES):
-        store_at(target, index * VECTOR_BYTES, splat(<real>value))
-
-
-cdef void scale_row(real* row, Size length, double factor) noexcept nogil:
-    cdef Size index
-    for index in range(length // VECTOR_BYTES):
-        store_at(row, index * VECTOR_BYTES, multiply(load_at(row, index * VECTOR_BYTES), splat(<real>factor)))
-
-
-cdef class PoolGradient(Spread):
-    """Lanewise, with one channel. That of a maximum needs x, whose strides take the weights' place."""
-
-    cdef const char* x
-    cdef bint counts_padding
-    cdef Size x_at, best_at, winners_at
-
-    def __init__(self, Layer layer, grad, dx, x, bint counts_padding):
-        self.begin_spread(layer, grad, dx, x)
-        self.x, self.counts_padding = data(x, 0), counts_padding
-        cdef Block outputs = ONE_CELL
-        cdef Size cells = 1
-        cdef int index
-        if x is not None:
-            self.count_outputs(outputs.count)
-            for index in range(4):
-                cells *= min((outputs.count[index] - 1) * self.spec.axes[index].stride + self.sides[index],
-                             self.extents[index])
-            self.x_at = self.reserve(cells * self.panel_bytes)
-            self.best_at = self.reserve(self.most_outputs * self.panel_bytes)
-            self.winners_at = self.reserve(self.most_outputs * self.panel_bytes)
-
-    cdef void find_winners(self, Reach windows, Size group, char* scratch) noexcept nogil:
-        cdef char* cells = scratch + self.x_at
-        cdef char* best = scratch + self.best_at
-        cdef char* winners = scratch + self.winners_at
-        cdef const Axis* axis
-        cdef Size start, end, tap, length = volume(windows.outputs.count) * self.panel_bytes
-        cdef Links links
-        cdef int index
-        for index in range(4):
-            axis = &self.spec.axes[index]
-            start = windows.outputs.first[index] * axis.stride - axis.before
-            end = min(start + (windows.outputs.count[index] - 1) * axis.stride + axis.taps, axis.size)
-            windows.cells.first[index], windows.cells.count[index] = max(start, 0), end - max(start, 0)
-        dense_steps(windows.cells.count, self.panel_bytes, windows.cell_steps)
-        self.read_panel(self.x, &self.spec.weights, &windows.cells, group, 0, cells)
-        if self.spec.itemsize == 4:
-            fill(<float*>best, length, -INFINITY)
-        else:
-            fill(<double*>best, length, -INFINITY)
-        for tap in range(self.taps - 1, -1, -1):
-            links = self.link(&windows, tap, scratch)
-            if self.spec.itemsize == 4:
-                choose_larger(<float*>cells, <float*>best, <float*>winners, &links, tap, self.panel_bytes)
-            else:
-                choose_larger(<double*>cells, <double*>best, <double*>winners, &links, tap, self.panel_bytes)
-
-    cdef Size counted(self, int index, Size output) noexcept nogil:
-        """How many cells an output's mean counts along one axis."""
-        cdef const Axis* axis = &self.spec.axes[index]
-        cdef Size start = output * axis.stride - axis.before
-        if self.counts_padding:
-            return min(start + axis.taps, axis.size + axis.after) - start
-        return min(start + axis.taps, axis.size) - max(start, 0)
-
-    cdef void divide_by_counts(self, const Block* outputs, char* row) noexcept nogil:
-        cdef Size line, y, z, x, plane
-        cdef double share
-        for line in range(outputs.count[0] * outputs.count[1] * outputs.count[2]):
-            z, y = line // outputs.count[2] % outputs.count[1], line % outputs.count[2]
-            plane = self.counted(1, outputs.first[1] + z) * self.counted(2, outputs.first[2] + y)
-            for x in range(outputs.count[3]):
-                share = 1.0 / (<double>plane * self.counted(3, outputs.first[3] + x))
-                if self.spec.itemsize == 4:
-                    scale_row(<float*>row, self.panel_bytes, share)
-                else:
-                    scale_row(<double*>row, self.panel_bytes, share)
-                row += self.panel_bytes
-
-    cdef int add_taps(self, const Reach* reach, Size group, Size panel, char* scratch) noexcept nogil:
-        cdef char* grad = scratch + self.grad_at
-        cdef char* sums = scratch + self.sums_at
-        cdef char* winners = NULL
-        cdef Links links
-        cdef Size tap
-        if not volume(reach.outputs.count):
-            return 0
-        if self.x == NULL:
-            self.divide_by_counts(&reach.outputs, grad)
-        else:
-            self.find_winners(reach[0], group, scratch)
-            winners = scratch + self.winners_at
-        for tap in range(self.taps):
-            links = self.link(reach, tap, scratch)
-            if self.spec.itemsize == 4:
-                add_shares(<float*>grad, <float*>winners, <float*>sums, &links, tap, self.panel_bytes)
-            else:
-                add_shares(<double*>grad, <double*>winners, <double*>sums, &links, tap, self.panel_bytes)
-        return 0
+    cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil:
+        cdef Size unit = tile // self.spec.panels, panel = tile % self.spec.panels, group = unit % self.spec.groups
+        cdef Reach reach = self.reach(unit // self.spec.groups)
+        memset(scratch + self.sums_at, 0, volume(reach.cells.count) * self.panel_bytes)
+        if volume(reach.outputs.count) and self.is_new(unit, scratch):
+            self.stage_grad(&reach, group, scratch + self.grad_at)
+        cdef int flags = self.add_taps(&reach, group, panel, scratch)
+        self.write_panel(self.dx, &self.spec.target, &reach.cells, group, panel, scratch + self.sums_at)
+        return flags

@@ -114,13 +114,13 @@ cdef void transform_kernels(const real* packed, Size count, Size panel_bytes, ch
                              point_pitch, 3, 6, <Vec[real]*>NULL)
 
 
-cdef bint transform_results(const real* points, Size point_pitch, Size count, Size panel_bytes, const char* bias,
-                            char* sums, const Size* corners, Size row) noexcept nogil:
+cdef bint transform_results(const real* points, Size point_pitch, Size count, Size panel_bytes, Size length,
+                            const char* bias, char* sums, const Size* corners, Size row) noexcept nogil:
     """From 36 matrices to each tile's outputs. True only if all are finite."""
     cdef Size tile, index
     cdef Vec[real] total, zero = splat(<real>0), poison = zero
     for tile in range(count):
-        for index in range(panel_bytes // VECTOR_BYTES):
+        for index in range(length // VECTOR_BYTES):
             total = load_at(<const real*>bias, index * VECTOR_BYTES)
             transform_square(<const real*>(<const char*>points + tile * panel_bytes + index * VECTOR_BYTES),
                              6 * point_pitch, point_pitch, <real*>(sums + corners[tile] + index * VECTOR_BYTES),

@@ -81,14 +81,16 @@ def transformed_bytes(Layer layer):
 cdef class Transforming(Packing):
     """Lays the weights out for `Winograd`: by group, panel, chunk and point."""
 
+    cdef Size chunk_at
+
     def __init__(self, Layer layer, cnp.ndarray weights, cnp.ndarray transformed):
         Packing.__init__(self, layer, weights, transformed)
-        self.reserve(self.spec.chunk * self.taps * self.panel_bytes)
+        self.chunk_at = self.reserve(self.spec.chunk * self.taps * self.panel_bytes)
 
     cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil:
         cdef Size channels = self.weight_block(tile % self.chunks * self.spec.chunk).count[0]
-        self.pack(tile, scratch + 64)
-        transform_chunk(&self.spec, scratch + 64, channels, self.packed + tile * POINTS * kernel_pitch(&self.spec))
+        self.pack(tile, scratch + self.chunk_at)
+        transform_chunk(&self.spec, scratch + self.chunk_at, channels, self.packed + tile * POINTS * kernel_pitch(&self.spec))
         return 0
 
 
@@ -192,7 +194,8 @@ cdef class Winograd(Forward):
     cdef void multiply_points(self, const Tiling* tiling, Size group, Size panel, char* scratch) noexcept nogil:
         cdef Product product = Product(NULL, <Size*>(scratch + self.data_rows_at),
                                        <Size*>(scratch + self.product_places_at), volume(tiling.tiles),
-                                       <Size*>(scratch + self.data_terms_at), 0, NULL, ZEROS, NULL)
+                                       <Size*>(scratch + self.data_terms_at), 0, NULL, ZEROS, NULL,
+                                       queue_in(scratch), self.busy_bytes(group, panel))
         cdef Size chunks = divide_up(self.spec.channels, self.spec.chunk), pitch = kernel_pitch(&self.spec)
         cdef Size index, point
         cdef const char* kernels = scratch + self.kernels_at
@@ -204,6 +207,7 @@ cdef class Winograd(Forward):
             else:
                 transform_chunk(&self.spec, self.packed_chunk(group, panel, &chunk, scratch), chunk.count[0],
                                 scratch + self.kernels_at)
+                self.expect_chunk(group, panel, &chunk, scratch)
             product.term_count = chunk.count[0] * self.sides[1]
             for point in range(POINTS):
                 product.source = (scratch + self.data_at + point * tiling.data_pitch
@@ -213,7 +217,8 @@ cdef class Winograd(Forward):
                 self.multiply(&product)
             product.start = NULL
 
-    cdef Size list_doubtful(self, const Block* block, const Tiling* tiling, bint finite, char* scratch) noexcept nogil:
+    cdef Size list_doubtful(self, const Block* block, const Tiling* tiling, bint finite, Size length,
+                            char* scratch) noexcept nogil:
         """Fills the tables of rows and places with the outputs to sum again. Returns how many."""
         cdef Size* rows = <Size*>(scratch + self.rows_at)
         cdef Size* places = <Size*>(scratch + self.places_at)
@@ -225,7 +230,7 @@ cdef class Winograd(Forward):
             for x in range(block.count[3] if y < block.count[2] else 0):
                 index = line * width + x
                 if faint[line // 4 * tiling.tiles[3] + x // 4] >> (y % 4 * 4 + x % 4) & 1 or not (
-                    finite or self.is_finite(scratch + self.sums_at + index * self.panel_bytes, 1)
+                    finite or self.is_finite(scratch + self.sums_at + index * self.panel_bytes, length)
                 ):
                     rows[count], places[count] = rows[index], index * self.panel_bytes
                     count += 1
@@ -235,7 +240,7 @@ cdef class Winograd(Forward):
         cdef Size unit = tile // self.spec.panels, panel = tile % self.spec.panels, group = unit % self.spec.groups
         cdef Block block = self.block(unit // self.spec.groups)
         cdef Tiling tiling = self.tiling(&block)
-        cdef Size tiles = volume(tiling.tiles), doubtful
+        cdef Size tiles = volume(tiling.tiles), length = self.busy_bytes(group, panel), doubtful
         cdef char* sums = scratch + self.sums_at
         cdef const char* bias = self.panel_bias(group, panel, scratch)
         cdef Size[4] steps
@@ -243,17 +248,18 @@ cdef class Winograd(Forward):
         if self.is_new(unit, scratch):
             self.prepare(&block, &tiling, group, scratch)
             self.guard(&tiling, scratch)
+        self.expect_ends(tile, &block, scratch)
         self.multiply_points(&tiling, group, panel, scratch)
         dense_steps(tiling.outputs, self.panel_bytes, steps)
         cdef Size* corners = self.list_corners(tiling.tiles, steps, scratch)
         if self.spec.itemsize == 4:
             finite = transform_results(<float*>(scratch + self.products_at), tiling.product_pitch, tiles,
-                                       self.panel_bytes, bias, sums, corners, steps[2])
+                                       self.panel_bytes, length, bias, sums, corners, steps[2])
         else:
             finite = transform_results(<double*>(scratch + self.products_at), tiling.product_pitch, tiles,
-                                       self.panel_bytes, bias, sums, corners, steps[2])
+                                       self.panel_bytes, length, bias, sums, corners, steps[2])
         if not finite or (<unsigned*>(scratch + self.faint_at))[tiles]:
-            doubtful = self.list_doubtful(&block, &tiling, finite, scratch)
+            doubtful = self.list_doubtful(&block, &tiling, finite, length, scratch)
             if doubtful:
                 self.list_terms(&tiling.staged, self.spec.chunk, <Size*>(scratch + self.terms_at))
                 self.sum_windows(doubtful, &tiling.staged, group, panel, bias, scratch)
