@@ -270,7 +270,8 @@ cdef class LayerJob(Job):
             add_span(&box, block.count[axis], strides.cells[axis])
         enqueue(queue, &box)
 
-    cdef void expect_windows(self, Queue* queue, const char* source, Block block, Size group, Size channels) noexcept nogil:
+    cdef void expect_windows(self, Queue* queue, const char* source, Block block, Size group,
+                             Size channels) noexcept nogil:
         cdef const Strides* strides = &self.spec.source
         cdef const Axis* axis
         cdef Box box

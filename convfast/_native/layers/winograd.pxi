@@ -90,7 +90,8 @@ cdef class Transforming(Packing):
     cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil:
         cdef Size channels = self.weight_block(tile % self.chunks * self.spec.chunk).count[0]
         self.pack(tile, scratch + self.chunk_at)
-        transform_chunk(&self.spec, scratch + self.chunk_at, channels, self.packed + tile * POINTS * kernel_pitch(&self.spec))
+        transform_chunk(&self.spec, scratch + self.chunk_at, channels,
+                        self.packed + tile * POINTS * kernel_pitch(&self.spec))
         return 0
 
 
