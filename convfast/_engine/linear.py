@@ -22,6 +22,7 @@ from convfast._engine.window import Window
 from convfast._native.tiles import Program
 
 BOX_TAPS = 28  # from this many equal weights on, a sliding sum is faster
+_STAGING_CYCLES = 3.0
 _PASS_CYCLES = 2.0
 _TRUNCATION_SLACK = 2e-14
 
@@ -50,18 +51,17 @@ def is_box(weights: np.ndarray, work: np.dtype) -> bool:
 
 def cycles(terms: Sequence[Term], window: Window, inner: int, work: np.dtype, parts: int) -> float:
     """Cycles per vector of outputs, for a signal of `parts` parts whose rows run along axis `inner`."""
-    result = 3.0 * parts * math.prod(min(axis.stride, axis.taps) for axis in window)  # staging
+    inputs = math.prod(min(axis.stride, axis.taps) for axis in window)  # read for each output
+    result = _STAGING_CYCLES * parts * inputs
     for term in terms:
-        waiting = math.prod(min(axis.stride, axis.taps) for axis in window)  # strides not yet applied
-        width = parts
+        waiting, width = inputs, parts
         for axes, weights in sorted(term, key=lambda factor: inner in factor.axes):
             waiting //= math.prod(min(window[axis].stride, window[axis].taps) for axis in axes)
             # Two multiply-adds a cycle, or one if each needs its own unaligned load.
             flat = weights.shape[inner] == weights.size
             each = max(min(lanes(work.itemsize) / weights.size, 1), 0.55) if flat else 0.55
             each = each if work.kind == "f" else max(each, 0.9 if work.itemsize == 2 else 2)  # no fused multiply-add
-            sums = BOX_TAPS * 0.6 if len(term) > 1 and is_box(weights, work) else each * weights.size
-            sums = min(sums, BOX_TAPS) if is_box(weights, work) else sums
+            sums = 0.6 * BOX_TAPS if is_box(weights, work) else each * weights.size
             is_complex = weights.dtype.kind == "c"
             result += (sums * (1 + is_complex) + _PASS_CYCLES) * width * waiting
             width = max(width, 1 + is_complex)
@@ -144,7 +144,7 @@ class _Passes:
         ]
 
 
-def shifted_down(builder: Builder, sums: View, shift: int) -> View:
+def _shifted_down(builder: Builder, sums: View, shift: int) -> View:
     return builder.apply(Action(loop("shift_down", UINT16), lag=shift), [sums], dtype=UINT8)
 
 
@@ -162,9 +162,8 @@ def direct_tiling(
     passes = max(len(terms) * min(len(terms[0]) - 1, 2) for terms, _ in jobs)
     blocks = parts * (1 + passes + arithmetic.omit) + (jobs[0][1].data.dtype != arithmetic.work)
     operands = source.operands() + jobs[0][1].operands()
-    return Tiling(
-        window, operands, arithmetic.work.itemsize, blocks, cost, whole, join, 1.0 if passes else min(10 / cost, 1.0)
-    )
+    halo_share = 1.0 if passes else min(10 / cost, 1.0)  # a single pass only stages its halo
+    return Tiling(window, operands, arithmetic.work.itemsize, blocks, cost, whole, join, halo_share)
 
 
 def innermost(window: Window, source: Ends) -> int:
@@ -185,11 +184,12 @@ def direct_program(
         if arithmetic.omit:
             signal, present = signals.without_nan(builder, signal)
         for terms, destination in jobs:
-            result = (
-                passes.renormalised(signal, present, *terms) if arithmetic.omit else passes.correlate(signal, terms)
-            )
+            if arithmetic.omit:
+                result = passes.renormalised(signal, present, terms[0])
+            else:
+                result = passes.correlate(signal, terms)
             if arithmetic.shift:
-                result = [shifted_down(builder, result[0], arithmetic.shift)]
+                result = [_shifted_down(builder, result[0], arithmetic.shift)]
             signals.write(builder, result, destination, arithmetic.offset)
 
     return build_program(recipe, tiling, arithmetic.work, source.is_plain)

@@ -207,7 +207,7 @@ def _inner_outputs(tiling: Tiling, source: View) -> list[tuple[int, int]] | None
     ]
     # A loop may read a few vectors past its last element, and `slide_along` a fold of at most the span.
     row = tiling.axes[lane]
-    overread = unit * min(row.stride, 4) + (row.span if row.taps > 7 else 0)
+    overread = unit * min(row.stride, 4) + row.span
     pitches = [math.prod(axis.size for axis in tiling.axes[index + 1 :]) for index in range(len(tiling.axes))]
     if source.strides == tuple(pitch * size for pitch in pitches):  # then only the array's end is in danger
         last = max(range(max(lane, 1)), key=lambda index: tiling.axes[index].outputs)

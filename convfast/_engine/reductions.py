@@ -12,7 +12,7 @@ from convfast._engine.arrays import FLOAT32, UINT8, UINT16
 from convfast._engine.calls import Layout, Stage
 from convfast._engine.ends import Ends
 from convfast._engine.program import Builder, build_program
-from convfast._engine.sliding import Division, Reducer, byte_division
+from convfast._engine.sliding import DIRECT_TAPS, Division, Reducer, byte_division
 from convfast._engine.splitting import split
 from convfast._engine.steps import View
 from convfast._engine.tiling import Tiling
@@ -97,7 +97,7 @@ def _stages(
     if reduction.cells is not None:
         cycles += 3 * max(reduction.cells.shape)
     copies = len(source.data.parts()) + (is_mean and reduction.omit)
-    blocks = copies * (2 + any(axis.taps > 7 for axis in filtered) + 2 * (not is_box))
+    blocks = copies * (2 + any(axis.taps > DIRECT_TAPS for axis in filtered) + 2 * (not is_box))
     cycles *= copies * math.prod(min(axis.stride, axis.taps) for axis in window) ** 0.7
     size = reduction.narrow_types(window, source)[1].itemsize
     tiling = Tiling(window, source.operands() + destination.operands(), size, blocks, cycles, whole)

@@ -14,7 +14,7 @@ from convfast._engine.program import Builder
 from convfast._engine.steps import Action, View, loop, type_code
 from convfast._engine.weighing import MAX_TERMS
 
-_DIRECT_TAPS = 7  # up to here, reading each tap beats a pass that shares work
+DIRECT_TAPS = 6  # up to here, reading each tap beats a pass that shares work
 _ONE_PASS_CELLS = 6
 _RADIX = 4
 
@@ -84,7 +84,7 @@ class Reducer:
         if stride == 1 and division is None:
             return self._settled(taps)
         first, *rest = self._alike(taps)
-        spans = tuple(map(min, zip(first.spans, *(tap.spans for tap in rest), first.spans)))
+        spans = tuple(map(min, zip(*(tap.spans for tap in (first, *rest)))))
         first = first._replace(spans=spans).sampled(lane) if strided else first._replace(spans=spans)
         in_bytes = division is not None and division.to_bytes is not None
         action = self._action("combine", first, self.dtype if in_bytes else builder.dtype)
@@ -111,7 +111,7 @@ class Reducer:
             action, [view], spans, row_axis=-1 if along else axis, movable=False, dtype=self.dtype
         )
 
-    def _run(self, view: View, axis: int, lag: int, count: int, direct: int = _DIRECT_TAPS) -> list[View]:
+    def _run(self, view: View, axis: int, lag: int, count: int, direct: int = DIRECT_TAPS) -> list[View]:
         """A few views that together reduce to `count` taps, `lag` elements apart."""
         if count <= direct:
             return [view.shifted(axis, tap * lag) for tap in range(count)]
@@ -122,7 +122,7 @@ class Reducer:
             size = min(count, MAX_TERMS) if self.sums else count
             grouped = self._slide(view, axis, lag, size)
         groups, rest = divmod(count, size)
-        taps = self._run(grouped, axis, lag * size, groups)
+        taps = self._run(grouped, axis, lag * size, groups, DIRECT_TAPS + 1)
         if rest and self.sums:
             taps += self._run(view.shifted(axis, (count - rest) * lag), axis, lag, rest)
         elif rest:  # reading a cell twice changes no maximum
@@ -144,9 +144,9 @@ class Reducer:
         taps, lane, pairwise = [self.source], self.builder.lane_axis, False
         for axis in axes:
             count, (stride, lag) = self.tiling.axes[axis].taps, self.tiling.lattices[axis][:2]
-            direct = _DIRECT_TAPS
+            direct = DIRECT_TAPS
             if axis != lane and (stride > 1 or self.tiling.lattices[axis].segments > 1):
-                direct = min(_DIRECT_TAPS * max(stride, lag), MAX_TERMS)  # windows hardly overlap
+                direct = min(DIRECT_TAPS * max(stride, lag), MAX_TERMS)  # windows hardly overlap
             if axis == lane and self._halves() and (count, lag) == (stride, 1):
                 pairwise, count = True, 1
             if len(taps) > 1 and count > 1 and len(taps) * count > _ONE_PASS_CELLS:
@@ -160,7 +160,7 @@ class Reducer:
         lags = [lattice.dilation for lattice in self.tiling.lattices]
         edges = np.argwhere(np.diff(np.moveaxis(cells, axis, -1), prepend=False, append=False)).tolist()
         corners: dict[int, list[list[int]]] = defaultdict(list)
-        few = cells.sum() <= 2 * _DIRECT_TAPS
+        few = cells.sum() <= 2 * DIRECT_TAPS
         for (*line, start), (*_, end) in zip(edges[::2], edges[1::2]):
             if few:
                 corners[1] += [[*line[:axis], cell, *line[axis:]] for cell in range(start, end)]

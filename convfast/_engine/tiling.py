@@ -139,7 +139,7 @@ class Tiling:
         row_bytes = round_up(extents[self.lane_axis] * self.channels * self.itemsize, 64)
         outputs, footprint = math.prod(tile), rows * row_bytes * self.blocks
         cost = (rows * (row_bytes + _ROW_OVERHEAD_BYTES) + _TILE_OVERHEAD_BYTES) / outputs
-        cost *= self._halo_share * (1 if footprint <= _L2_BYTES else 1.5)
+        cost *= self._halo_share * (1 + 0.25 * min(math.log2(max(footprint / _L2_BYTES, 1)), 3))
         cost += (1 - self._halo_share) * self.itemsize * math.prod(axis.stride for axis in self.axes)
         nanoseconds = outputs * self._output_nanoseconds
         if self._serial_nanoseconds > 2 * SHARE_NANOSECONDS:  # threads idle while the last tile finishes

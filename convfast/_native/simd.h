@@ -136,6 +136,13 @@ template <class T> HOT Vec<T> held(Vec<T> a) {
 #endif
     return a;
 }
+// Likewise for an address, which GCC would otherwise split into more index registers than there are.
+HOT const char* opaque(const char* p) {
+#if INTRINSIC_BYTES
+    asm("" : "+r"(p));
+#endif
+    return p;
+}
 template <class T> HOT T lane(Vec<T> a, int i) { return a.v[i]; }
 
 // The first `count` lanes (0 to all) and no memory past them; the other lanes load as 0.

@@ -40,6 +40,7 @@ cdef extern from "simd.h" nogil:
     Vec[uint16_t] multiply_high(Vec[uint16_t], Vec[uint16_t])
     Vec[T] held[T](Vec[T])
     void transpose[T](Regs[T]*)
+    const char* opaque(const char*)
     T lane[T](Vec[T], int)
 
     # Unrolls the loop that follows, whose bounds must be literals, early enough for its arrays to become registers.

@@ -27,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except ModuleNotFoundError as error:
         extra = "demo" if (error.name or "").startswith("skimage") else "image"
-        tell(f"{error.name} is not installed; it comes with the `{extra}` extra: pip install 'convfast[{extra}]'")
+        tell(f"{error.name} is not installed. For the `{extra}` extra, run in a clone: pip install '.[{extra}]'")
         return 1
     except MISTAKES as error:
         tell(describe(error))

@@ -163,7 +163,7 @@ def test_a_missing_library_names_its_extra(photo, module, command, extra):
         [sys.executable, "-c", code, *command.split()], capture_output=True, text=True, env=environment
     )
     assert done.returncode == 1
-    assert done.stderr.endswith(f"pip install 'convfast[{extra}]'\n") and done.stderr.count("\n") == 1
+    assert done.stderr.endswith(f"pip install '.[{extra}]'\n") and done.stderr.count("\n") == 1
 
 
 @pytest.mark.parametrize("mode", ["RGB", "LA", "CMYK", "F", "1"])

@@ -17,17 +17,18 @@ cdef enum:
 REDUCTIONS = {"max": MAX, "min": MIN, "sum": SUM, "nanmax": NANMAX, "nanmin": NANMIN}
 
 
-cdef inline Vec[number] fetch(const char* row, Py_ssize_t x, Vec[number] scale, int OPERATION, int TYPE) noexcept nogil:
+cdef inline Vec[number] fetch(const char* start, int VECTOR, Vec[number] scale, int OPERATION, int TYPE) noexcept nogil:
     """Sums of floats are scaled on the way in, so that they cannot overflow."""
+    cdef int x = VECTOR * (VECTOR_BYTES // sizeof(number))
     cdef Vec[number] values
     if number is float:
         if TYPE == AS_UINT8:
-            load_as(&values, <const uint8_t*>row + x, VECTOR_BYTES)
+            load_as(&values, <const uint8_t*>start + x, VECTOR_BYTES)
             return values
         if TYPE == AS_UINT16:
-            load_as(&values, <const uint16_t*>row + x, VECTOR_BYTES)
+            load_as(&values, <const uint16_t*>start + x, VECTOR_BYTES)
             return values
-    values = load(<const number*>row + x)
+    values = load(<const number*>start + x)
     if number is float or number is double:
         if OPERATION == SUM:
             return multiply(values, scale)
@@ -98,21 +99,24 @@ cdef inline Py_ssize_t combine_span(const char* source, char* target, Py_ssize_t
     """From column `x`, while each of VECTORS vectors has an output to give. Returns the next column."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(number), tap
     cdef Regs[number] best
+    cdef Py_ssize_t size = 1 if TYPE == AS_UINT8 else 2 if TYPE == AS_UINT16 else sizeof(number)
+    cdef const char* start
     cdef const char* row
     cdef int i
     while x + (VECTORS - 1) * lanes < length:
         fetch_ahead(window, x, 1, VECTORS * lanes)
-        row = source + window.taps[0]
+        start = source + (x << HALVINGS) * size
+        row = opaque(start + window.taps[0])
         unroll()
         for i in range(8):
             if i < VECTORS << HALVINGS:
-                best[i] = fetch(row, (x << HALVINGS) + i * lanes, scale, OPERATION, TYPE)
+                best[i] = fetch(row, i, scale, OPERATION, TYPE)
         for tap in range(1, window.count):
-            row = source + window.taps[tap]
+            row = opaque(start + window.taps[tap])
             unroll()
             for i in range(8):
                 if i < VECTORS << HALVINGS:
-                    best[i] = merge(best[i], fetch(row, (x << HALVINGS) + i * lanes, scale, OPERATION, TYPE), OPERATION)
+                    best[i] = merge(best[i], fetch(row, i, scale, OPERATION, TYPE), OPERATION)
         unroll()
         for i in range(4):
             if HALVINGS > 0 and 2 * i < VECTORS << HALVINGS:
@@ -161,19 +165,19 @@ cdef inline Py_ssize_t slide_span(const number* source, number* target, Py_ssize
         first = 0
         while first < plane.rows:
             for row in range(first + size - 1, first - 1, -1):
-                line = at(source, row * plane.source_pitch)
+                line = at(source + x, row * plane.source_pitch)
                 for i in range(VECTORS):
-                    values = fetch(line, x + i * lanes, scale, OPERATION, OWN_TYPE)
+                    values = fetch(line, i, scale, OPERATION, OWN_TYPE)
                     best[i] = values if row == first + size - 1 else merge(best[i], values, OPERATION)
                 if row < plane.rows:
                     out = <number*>at(target + x, row * plane.target_pitch)
                     for i in range(VECTORS):
                         store_first(out + i * lanes, best[i], last if i == VECTORS - 1 else lanes)
             for row in range(first + 1, min(first + size, plane.rows)):
-                line = at(source, (row + size - 1) * plane.source_pitch)
+                line = at(source + x, (row + size - 1) * plane.source_pitch)
                 out = <number*>at(target + x, row * plane.target_pitch)
                 for i in range(VECTORS):
-                    values = fetch(line, x + i * lanes, scale, OPERATION, OWN_TYPE)
+                    values = fetch(line, i, scale, OPERATION, OWN_TYPE)
                     best[i] = values if row == first + 1 else merge(best[i], values, OPERATION)
                     store_first(out + i * lanes, merge(load(out + i * lanes), best[i], OPERATION),
                                 last if i == VECTORS - 1 else lanes)
