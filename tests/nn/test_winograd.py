@@ -63,13 +63,17 @@ def test_large_values_do_not_overflow_in_the_transforms(target, winograd, layer)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-@pytest.mark.parametrize("contrast", [1, 7.99, 30, 1000])
+@pytest.mark.parametrize("contrast", [1, 1.98, 3.97, 7.95, 15.9, 1000])
 def test_round_off_that_adds_up_over_channels(winograd, rng, dtype, contrast):
-    """Equal channels and single taps, with faint windows in bright tiles, are the worst case."""
-    plane = np.where(rng.random((48, 48)) < 0.3, contrast, 1) * rng.choice([-1, 1], (48, 48))
-    x = np.broadcast_to((plane * rng.uniform(0.99, 1, plane.shape)).astype(dtype), (1, 64, 48, 48))
-    taps = np.eye(9).reshape(9, 1, 3, 3) * rng.uniform(1, 2, (9, 1, 1, 1))
-    check_forward(x, np.broadcast_to(taps.astype(dtype), (9, 64, 3, 3)))
+    """The worst case: equal channels, single taps, and one window in each tile just bright enough for the guard."""
+    plane = contrast * rng.choice([-1, 1], (64, 64)) * rng.uniform(0.995, 1, (64, 64))
+    for tile in np.ndindex(8, 8):
+        top, left = 8 * np.array(tile) + np.array(tile) % 4
+        plane[top : top + 3, left : left + 3] /= contrast
+    taps = np.eye(9)[np.arange(36) % 9].reshape(36, 1, 3, 3) * rng.uniform(1, 2, (36, 1, 1, 1))
+    x, weight = plane.astype(dtype)[None, None], taps.astype(dtype)
+    expected, bound = Oracle(x, weight).forward()
+    assert_close(nn.conv2d(x.repeat(64, 1), weight.repeat(64, 1)), 64 * expected, 64 * 10 * bound)
     assert winograd
 
 

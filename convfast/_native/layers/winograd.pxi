@@ -6,8 +6,14 @@
 
 cdef enum:
     POINTS = 36
-    # How far a window's largest value may lie below its tile's. The worst inputs found use under half the tolerance.
-    CONTRAST = 8
+    # Sets of a tile's outputs, as bits.
+    ALL = 0xffff
+    OFF_CORNERS = 0x6ff6
+    INNER = 0x0660
+
+# The share of its tile's largest value that a corner output's window must hold. The transforms amplify round-off under
+# half as much at an edge, and under a quarter as much inside. The worst inputs found use 70% of float32's tolerance.
+cdef double CORNER_SHARE = 0.5
 
 
 cdef void find_peaks(const real* staged, Size count, Size cell, Size length, real* peaks) noexcept nogil:
@@ -37,8 +43,8 @@ cdef void find_peaks(const real* staged, Size count, Size cell, Size length, rea
 cdef unsigned faint_windows(const real* peaks, Size row, Size planes, Size plane_step) noexcept nogil:
     """A bit for each of a tile's 16 outputs."""
     cdef real[POINTS] cells
-    cdef real top = 0, row_top
-    cdef unsigned faint = 0xffff, covered
+    cdef real top = 0, row_top, peak
+    cdef unsigned faint = ALL, holding, enough
     cdef Size plane, i, j
     for i in range(6):
         row_top = 0
@@ -50,13 +56,15 @@ cdef unsigned faint_windows(const real* peaks, Size row, Size planes, Size plane
         for j in range(6):
             row_top = max(row_top, cells[6 * i + j])
         top = max(top, row_top)
-    top /= <real>CONTRAST
+    top *= <real>CORNER_SHARE
     if min(cells[14], cells[15], cells[20], cells[21]) >= top:  # every window holds one of these
         return 0
     for i in range(6):
         for j in range(6):
-            covered = (7 << j >> 2 & 15) * (0x111 << 4 * i >> 8 & 0x1111)
-            faint &= ~covered if cells[6 * i + j] >= top else 0xffff
+            holding = (7 << j >> 2 & 15) * (0x111 << 4 * i >> 8 & 0x1111)
+            peak = cells[6 * i + j]
+            enough = ALL * (peak >= top) | OFF_CORNERS * (peak >= top / 2) | INNER * (peak >= top / 4)
+            faint &= ~(holding & enough)
     return faint
 
 
