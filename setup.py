@@ -32,7 +32,7 @@ QUIET_FLAGS = [
     "-Wno-unused-command-line-argument",
     "-Wno-unused-function",
 ]
-LOOP_FLAGS = [] if MSVC else ["-O3", "-ffp-contract=fast", *UNROLL_FLAGS, *QUIET_FLAGS]
+LOOP_FLAGS = [] if MSVC else [*(["-O1"] if CHECKED else ["-O3", *UNROLL_FLAGS]), "-ffp-contract=fast", *QUIET_FLAGS]
 FORCE_INLINE = ("CYTHON_INLINE", "__forceinline" if MSVC else "inline __attribute__((always_inline))")
 
 

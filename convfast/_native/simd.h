@@ -13,6 +13,10 @@
 #define HOT inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 32")
 #endif
+#if CHECKED_BUILD  // instrumenting the unrolled tiles takes the compiler over ten minutes
+#undef UNROLL
+#define UNROLL
+#endif
 
 #if defined(__AVX512F__)
 #define NATIVE_BYTES 64
