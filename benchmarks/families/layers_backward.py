@@ -74,11 +74,15 @@ def pool_case(kind: str, shape: tuple[int, ...], side: int, stride: int, batch: 
         _, indices = torch.ops.aten.max_pool2d_with_indices(x, *geometry)
         return lambda: torch.ops.aten.max_pool2d_with_indices_backward(grad, x, *geometry, [1, 1], False, indices)
 
+    others = in_both_layouts(bound, (grad, x))
+    if torch and kind == "max":
+        tensors = torch.from_numpy(grad), torch.from_numpy(x)
+        others["beside"]["finding the indices too"] = lambda: bound(*tensors)()
     return Case(
         f"{kind} pool {side}×{side} stride {stride}, {label(shape)}, batch {batch}, function",
         lambda: ours(grad, x, side, stride, pad),
         traffic=grad.nbytes + x.nbytes * (1 + (kind == "max")),
-        **in_both_layouts(bound, (grad, x)),
+        **others,
     )
 
 

@@ -12,7 +12,7 @@ cdef enum:
     INNER = 0x0660
 
 # The share of its tile's largest value that a corner output's window must hold. The transforms amplify round-off under
-# half as much at an edge, and under a quarter as much inside. The worst inputs found use 70% of float32's tolerance.
+# half as much at an edge, and under a quarter as much inside. The worst inputs found use 80% of float32's tolerance.
 cdef double CORNER_SHARE = 0.5
 
 
