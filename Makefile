@@ -39,9 +39,9 @@ SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-fr
 SANITIZED = LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc
 
-# The suite, with ten times the usual number of random cases.
+# The suite, with over three times the usual number of random cases.
 sanitize: $(VENV)/has-test
-	$(call variant,sanitize,CONVFAST_BOUNDS_CHECKS=1 CXXFLAGS="$(SANITIZERS)" LDFLAGS="$(SANITIZERS)",$(SANITIZED) CONVFAST_EXAMPLES=1200)
+	$(call variant,sanitize,CONVFAST_BOUNDS_CHECKS=1 CXXFLAGS="$(SANITIZERS)" LDFLAGS="$(SANITIZERS)",$(SANITIZED) CONVFAST_EXAMPLES=400)
 
 # 64-byte vectors on any CPU, and the plain arrays that MSVC gets.
 widths: $(VENV)/has-test

@@ -17,11 +17,20 @@ cdef extern from * nogil:
     """
     #ifdef __linux__
     #include <sched.h>
+    static void leave_core(int core) {
+        cpu_set_t allowed, others;
+        if (core >= CPU_SETSIZE || sched_getaffinity(0, sizeof allowed, &allowed)) return;
+        others = allowed;
+        CPU_CLR(core, &others);
+        if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
+    }
     #else
     static int sched_getcpu() { return -1; }
+    static void leave_core(int) {}
     #endif
     """
     int sched_getcpu()
+    void leave_core(int)
     bint CHECKED_BUILD
 
 cdef extern from "<chrono>" nogil:
@@ -177,9 +186,10 @@ cdef class Job:
         cdef Scratch scratch
         cdef double sleep_at
         cdef int seen
-        if self.nanoseconds <= BRIEF_NANOSECONDS and 0 <= self.core == sched_getcpu():
+        if 0 <= self.core == sched_getcpu():
             crowded_until.store(now() + CROWDED_SECONDS)
-            return
+            with nogil:
+                leave_core(self.core)  # or it would keep waking here, even once the others are free
         if self.closed.load():
             return
         try:
