@@ -21,6 +21,7 @@ from convfast._engine.window import Window
 _FEWEST_FFT_TAPS = 256  # a smaller kernel is owed more accuracy than the guard can give cheaply
 _MOST_DENSE_TAPS = 1 << 24  # that a Separable is multiplied out to
 _FFT_FLOOR_NANOSECONDS = 0.55  # for each byte of an output; no blocking does better
+_GUARD_COST = 1.25  # on photographs, whose dark parts need some direct sums
 _LONG_FACTOR = 600
 _SHARED_KERNELS = 16  # in one program, so that its tiles stay quick
 _WHY_NOT_FFT = {
@@ -124,7 +125,7 @@ class Schedule:
         kernel_parts = 2 if any(weights.dtype.kind == "c" for _, weights in term) else 1
         parts = max(len(source.data.parts()), kernel_parts)
         blocking = best_blocking(window, source.data.strides, work, parts)
-        nanoseconds = blocking.nanoseconds * (2.3 if arithmetic.omit else 1)
+        nanoseconds = blocking.nanoseconds * _GUARD_COST * (1 + arithmetic.omit)
         if (not forced and nanoseconds >= tiling.nanoseconds) or not _suits_fft(term, arithmetic):
             return False
         kernel, whole = factors.dense(term), _is_whole(term, source, arithmetic)

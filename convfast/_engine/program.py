@@ -21,7 +21,7 @@ from convfast._native import tiles
 
 _SPARE_SCRATCH_BYTES = 1 << 30  # allowed beyond a few copies of the input
 _STREAMED_BYTES = 12 << 20
-_IN_PLACE_CYCLES = 32  # for a vector of outputs; beside more work than this, staging is cheap and aligns the rows
+_IN_PLACE_CYCLES = 32  # for a vector of input; beside more work than this, staging is cheap and aligns the rows
 _IN_PLACE_ROW_BYTES = 1024  # on shorter rows, staging costs less than splitting off the margins
 
 
@@ -195,7 +195,7 @@ class Builder:
 
 def _inner_outputs(tiling: Tiling, source: View) -> list[tuple[int, int]] | None:
     """On each axis, the range of outputs to compute in place; or None if that would not repay the splitting."""
-    if tiling.whole >= 0 or tiling.cycles > _IN_PLACE_CYCLES:
+    if tiling.whole >= 0 or tiling.cycles > _IN_PLACE_CYCLES * math.prod(axis.stride for axis in tiling.axes):
         return None
     if any(lattice.spacing > 1 or lattice.segments > 1 for lattice in tiling.lattices):
         return None
