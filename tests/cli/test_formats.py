@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import cv2
@@ -50,8 +51,11 @@ def test_modes_keep_their_colours(run, photo, suffix, mode, plain):
 @pytest.mark.parametrize(("mode", "transparency"), [("P", bytes(range(0, 256, 16))), ("P", 3), ("L", 128)])
 def test_transparency_without_an_alpha_channel(run, photo, suffix, mode, transparency):
     Image.fromarray(photo).quantize(16).convert(mode).save("a.png", transparency=transparency)
-    copy(run, "a.png", f"b.{suffix}")
-    assert_same(pixels_of(f"b.{suffix}", "RGBA"), pixels_of("a.png", "RGBA"))
+    if suffix == "bmp" and sys.version_info < (3, 11):
+        assert "cannot put alpha in a BMP" in copy(run, "a.png", "b.bmp", status=1)
+    else:
+        copy(run, "a.png", f"b.{suffix}")
+        assert_same(pixels_of(f"b.{suffix}", "RGBA"), pixels_of("a.png", "RGBA"))
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "tif"])

@@ -1,14 +1,19 @@
 """Seeded draws of arrays and arguments, and the comparison with a host."""
 
 import os
+import sys
 import warnings
 
 import numpy as np
+import pytest
 
 DRAWS = int(os.environ.get("CONVFAST_EXAMPLES", "120"))
 INTEGERS = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8"]
 FLOATS = ["f4", "f8"]
 COMPLEX = ["c8", "c16"]
+
+# The drop-ins follow today's hosts. Python 3.10 gets older ones, which differ in a few corners.
+current_hosts = pytest.mark.skipif(sys.version_info < (3, 11), reason="the hosts for Python 3.10 behave differently")
 
 
 class Draw:

@@ -15,6 +15,7 @@ pair = Pair(astropy, host)
 BOUNDARIES = [None, "fill", "wrap", "extend"]
 
 
+@current_hosts
 def test_every_option():
     for draw in draws(4):
         ndim = draw.integer(1, 3)
@@ -76,7 +77,7 @@ def test_signature():
         ([1, 2, 3], [1], "fill", 0, "omit"),
         ([1, 2, 3], [1, 0, -1]),
         ([1, np.nan, 3], [1, 0, -1], "fill", 0, "interpolate", False),
-        ([1, 2, 3], np.ma.masked_equal([1, 2, 1], 2)),
+        pytest.param(([1, 2, 3], np.ma.masked_equal([1, 2, 1], 2)), marks=current_hosts),
         ([1, 2, 3], [[1]]),
         ([], [1]),
         (["a"], [1]),

@@ -75,6 +75,7 @@ def test_nesting_and_choosing_hosts():
         compat.patch("scipy")
 
 
+@pytest.mark.filterwarnings("ignore:dtype=.* is not supported by:DeprecationWarning")  # SciPy 1.15
 def test_other_names_and_data_go_to_the_host():
     assert compat.ndimage.median_filter is scipy.ndimage.median_filter
     assert compat.cv2.__version__ == cv2.__version__

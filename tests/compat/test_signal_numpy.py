@@ -133,7 +133,7 @@ X = np.ones((3, 4), "u1")
     [
         (numpy, "convolve", ([], [1])),
         (numpy, "convolve", (X, [1])),
-        (numpy, "convolve", ([1], [1], "f")),
+        pytest.param(numpy, "convolve", ([1], [1], "f"), marks=current_hosts),
         (numpy, "convolve", ([1], [1], 3)),
         (numpy, "convolve", ([1], [1], None)),
         (numpy, "convolve", (["a"], [1])),

@@ -112,7 +112,11 @@ def write(file: BinaryIO, page: Page, kind: str) -> None:
     else:
         import imagecodecs
 
-        file.write(imagecodecs.bmp_encode(np.asarray(in_srgb(page))))
+        pixels = np.asarray(in_srgb(page))
+        try:
+            file.write(imagecodecs.bmp_encode(pixels))
+        except ValueError:  # its last release for Python 3.10 is one such
+            raise ValueError(f"imagecodecs {imagecodecs.__version__} cannot put alpha in a BMP; write a .png") from None
 
 
 def _write_png(file: BinaryIO, page: Page, dpi: tuple[float, float] | None) -> None:
