@@ -9,7 +9,7 @@ from astropy.utils.exceptions import AstropyUserWarning
 from astropy.utils.masked import Masked
 
 from convfast.compat import astropy
-from tests.compat.support import Pair, draws
+from tests.compat.support import Pair, current_hosts, draws
 
 pair = Pair(astropy, host)
 BOUNDARIES = [None, "fill", "wrap", "extend"]

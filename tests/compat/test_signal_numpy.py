@@ -6,7 +6,7 @@ from scipy import signal as host
 
 from convfast import compat
 from convfast.compat import _unplanned
-from tests.compat.support import COMPLEX, FLOATS, INTEGERS, Pair, draws
+from tests.compat.support import COMPLEX, FLOATS, INTEGERS, Pair, current_hosts, draws
 
 signal, numpy = Pair(compat.signal, host), Pair(compat.numpy, np)
 MODES = ["full", "same", "valid"]

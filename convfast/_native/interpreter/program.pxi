@@ -159,4 +159,4 @@ cdef class ProgramJob(Job):
         return flags
 
     cdef void release(self) noexcept:
-        self.owners = None
+        self.program = self.owners = self.boxes = None
