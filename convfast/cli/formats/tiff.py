@@ -58,6 +58,9 @@ def read(path: Path) -> list[Page]:
             pages = [_page(plane, plane.asarray(), (), Stack()) for plane in planes]
         # A stack's description goes stale when a page is saved alone. But spare room means that pages were lost.
         has_spare_room = len(planes) == 1 and file.filehandle.size > 2 * sum(planes[0].databytecounts) + 2**16
+        stated = (file.imagej_metadata or {}).get("images", 1)
+    if has_spare_room and isinstance(stated, int) and stated * planes[0].size > sum(page.pixels.size for page in pages):
+        raise ValueError(f"it is damaged or cut short: it should hold {stated} images")
     harmless = "TiffTag|missing.*ByteCounts" + ("" if has_spare_room else "|series")
     damage = [error for error in _reading.errors if not re.search(harmless, error.replace(path.name, ""))]
     if damage or not pages:
