@@ -53,8 +53,8 @@ clang: $(VENV)/has-test
 
 # Compiles the loops for 64-bit ARM. Needs aarch64-linux-gnu-g++.
 cross: $(VENV)/has-test
-	$(BIN)/python setup.py -q build_ext --inplace
-	for source in build/cython/build/cython/*_baseline.cpp; do \
+	rm -rf build/cython-* && $(BIN)/python setup.py -q --version
+	for source in $$(find build/cython-* -name '*_baseline.cpp'); do \
 		aarch64-linux-gnu-g++ -std=c++17 -O3 -w -c -o /dev/null -Iconvfast/_native \
 		-I"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
 		-I"$$($(BIN)/python -c 'import numpy; print(numpy.get_include())')" \

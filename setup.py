@@ -4,15 +4,17 @@ import os
 import sysconfig
 from pathlib import Path
 
+import Cython
 import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 NATIVE = Path("convfast/_native")
-GENERATED = Path("build/cython")
 MSVC = sysconfig.get_platform().startswith("win")
 X86 = (os.environ.get("ARCHFLAGS") or sysconfig.get_platform()).endswith(("x86_64", "amd64"))
 CHECKED = os.environ.get("CONVFAST_BOUNDS_CHECKS") == "1"
+# Generated C++ suits only the versions and directives that made it.
+GENERATED = Path(f"build/cython-{Cython.__version__}-numpy-{numpy.__version__}{'-checked' * CHECKED}")
 
 TARGET_FLAGS = {"baseline": []}
 if X86 and MSVC:
