@@ -35,7 +35,8 @@ def python(code, gigabytes=8, **variables):
         text=True,
         timeout=600 if SANITIZED else 90,
     )
-    assert (done.returncode, done.stderr) == (0, ""), done.stderr
+    complaints = [line for line in done.stderr.splitlines() if "AddressSanitizer failed to allocate" not in line]
+    assert (done.returncode, complaints) == (0, []), done.stderr
     return done.stdout.strip()
 
 
