@@ -14,7 +14,7 @@ test: $(VENV)/has-test
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint $$(find convfast -name '*.pyx' -o -name '*.px[di]')
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint $$(find convfast -name '*.pyx' -o -name '*.px[di]')
 	$(BIN)/mypy
 
 bench: $(VENV)/has-bench
