@@ -62,7 +62,7 @@ cross: $(VENV)/has-test
 	done
 
 clean:
-	rm -rf build dist *.egg-info convfast/_native/*.so $(VENV)/has-*
+	rm -rf build dist *.egg-info $(VENV)/has-* $$(find convfast -name '*.so')
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -38,9 +38,9 @@ LOOP_FLAGS = [] if MSVC else [*(["-O1"] if CHECKED else ["-O3", *UNROLL_FLAGS]),
 FORCE_INLINE = ("CYTHON_INLINE", "__forceinline" if MSVC else "inline __attribute__((always_inline))")
 
 
-def extension(source, flags, macros=()):
+def extension(name, source, flags, macros=()):
     return Extension(
-        f"convfast._native.{source.stem}",
+        name,
         [source.as_posix()],
         language="c++",
         include_dirs=[NATIVE.as_posix(), numpy.get_include()],
@@ -57,11 +57,14 @@ def per_target(folder):
         stub = GENERATED / f"{folder.name}_{target}.pyx"
         if not stub.exists():
             stub.write_text(f'include "{folder.as_posix()}/module.pxi"\n')
-        yield extension(stub, [*LOOP_FLAGS, *flags], [FORCE_INLINE])
+        yield extension(f"convfast._native.{stub.stem}", stub, [*LOOP_FLAGS, *flags], [FORCE_INLINE])
 
 
 extensions = [each for module in sorted(NATIVE.glob("*/module.pxi")) for each in per_target(module.parent)]
-extensions += [extension(source, [] if MSVC else ["-O2"]) for source in sorted(NATIVE.glob("*.pyx"))]
+extensions += [
+    extension(".".join(source.with_suffix("").parts), source, [] if MSVC else ["-O2", *QUIET_FLAGS])
+    for source in sorted(NATIVE.parent.rglob("*.pyx"))
+]
 
 setup(
     ext_modules=cythonize(
@@ -73,6 +76,7 @@ setup(
             "boundscheck": CHECKED,
             "initializedcheck": CHECKED,
             "wraparound": False,
+            "infer_types": True,
             "cdivision": True,
             "auto_pickle": False,
             "binding": False,

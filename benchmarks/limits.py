@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from benchmarks.harness import Timing, best_of_turn
-from convfast._engine import targets
+from convfast._engine.runtime import targets
 
 
 @functools.cache

@@ -6,16 +6,16 @@ import importlib
 import importlib.util
 from typing import Any
 
-if importlib.util.find_spec("convfast._native.tiles") is None:
+if importlib.util.find_spec("convfast._native.jobs") is None:
     raise ImportError(
         f"convfast's compiled modules are missing from {__path__[0]}, which looks like an unbuilt source tree. "
         "Run `pip install -e .` there; or, if convfast is installed, start Python from another folder."
     )
 
 from convfast import kernels
-from convfast._engine import targets as _targets
-from convfast._engine import threads as _threads
-from convfast._engine.threads import set_workers
+from convfast._engine.runtime import targets as _targets
+from convfast._engine.runtime import threads as _threads
+from convfast._engine.runtime.threads import set_workers
 from convfast._version import __version__
 from convfast.filters import convolve, correlate, explain, filter_bank, gaussian_filter
 from convfast.pooling import avg_pool, max_filter, max_pool, mean_filter, min_filter, min_pool, output_shape

@@ -3,17 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from convfast._engine.calls import Plan, call, is_lazy, split_mask
-from convfast._engine.filtering import plan_bank, plan_filter
-from convfast._engine.window import Border, Padding, PerAxis, filtered_axes, is_sequence, per_axis
+from convfast._engine.core.validate import (
+    Border,
+    Padding,
+    PerAxis,
+    as_array,
+    filtered_axes,
+    is_instance,
+    is_sequence,
+    per_axis,
+)
+from convfast._engine.frontend.call import call
+from convfast._engine.frontend.requests import RequestCall
+from convfast._engine.ops.correlate.request import FilterRequest, Kernel, KernelForm
+from convfast._engine.runtime.plan import Derived, Plan
 from convfast.kernels._separable import Separable, gaussian_vector
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
+
+
+def _as_kernel(kernel: Any, name: str = "kernel") -> Kernel:
+    """In the form that the engine reads."""
+    if type(kernel) is np.ndarray:
+        return kernel
+    if isinstance(kernel, Separable):
+        return kernel.vectors
+    if is_instance(kernel, "numpy.ma", "MaskedArray") and kernel.mask.any():
+        raise ValueError(f"{name} has masked elements; give them a weight with filled(0)")
+    return as_array(kernel, name)
 
 
 def correlate(
@@ -39,7 +61,8 @@ def correlate(
     fill: the value of a constant border. None is 0, or NaN under `nan="omit"`.
     stride, dilation: an int, or one per filtered axis.
     axes: the axes of x that the kernel's axes run along. Needed if the kernel has fewer dimensions than x.
-    nan: "propagate", or "omit" to leave NaNs out and rescale the remaining weights.
+        One that has as many broadcasts along the other axes, which gives each row or channel its own.
+    nan: "propagate", or "omit" to give each NaN the mean of its window's other cells, weighted by `abs(kernel)`.
     dtype, out: the result's type or place. Integers round to nearest and saturate.
     method: "auto", "direct", or "fft", whose round-off and NaNs may spread beyond a window.
     workers: threads for this call; -1 is every core.
@@ -47,8 +70,8 @@ def correlate(
     >>> correlate([1, 2, 4, 8], [-1, 1], padding="valid")
     array([1., 2., 4.])
     """
-    options = (kernel, False, padding, border, fill, stride, dilation, axes, nan, dtype, method)
-    return call(plan_filter, x, out, workers, options)
+    options = (False, padding, border, fill, stride, dilation, axes, nan, dtype, method)
+    return call(FilterRequest, options, x, kernel if type(kernel) is np.ndarray else _as_kernel(kernel), out, workers)
 
 
 def convolve(
@@ -72,8 +95,8 @@ def convolve(
     >>> convolve([1, 2, 3], [1, 10], padding="full")
     array([ 1., 12., 23., 30.])
     """
-    options = (kernel, True, padding, border, fill, stride, dilation, axes, nan, dtype, method)
-    return call(plan_filter, x, out, workers, options)
+    options = (True, padding, border, fill, stride, dilation, axes, nan, dtype, method)
+    return call(FilterRequest, options, x, kernel if type(kernel) is np.ndarray else _as_kernel(kernel), out, workers)
 
 
 def filter_bank(
@@ -99,24 +122,35 @@ def filter_bank(
            [1., 2.]])
     """
     if isinstance(kernels, Mapping):
-        kernels = list(kernels.values())
-    elif not is_sequence(kernels):
-        if isinstance(kernels, (str, np.ndarray)) or not isinstance(kernels, Iterable):
-            raise TypeError(f"kernels must be a sequence, an array or a mapping of kernels, not {kernels!r}")
-        kernels = list(kernels)
-    return call(
-        plan_bank, x, out, workers, (kernels, padding, border, fill, stride, dilation, axes, nan, dtype, method)
-    )
+        kernels = kernels.values()
+    elif not is_sequence(kernels) and (isinstance(kernels, (str, np.ndarray)) or not isinstance(kernels, Iterable)):
+        raise TypeError(f"kernels must be a sequence, an array or a mapping of kernels, not {kernels!r}")
+    bank = [_as_kernel(kernel, f"kernels[{index}]") for index, kernel in enumerate(kernels)]
+    options = (False, padding, border, fill, stride, dilation, axes, nan, dtype, method)
+    return call(FilterRequest, options, x, bank, out, workers)
 
 
-def _plan_gaussian(
-    x: np.ndarray, mask: np.ndarray | None, out: np.ndarray | None, sigma: Any, order: Any, truncate: float, axes: Any,
-    padding: Padding, border: Border, fill: Any, stride: PerAxis, dilation: PerAxis, *rest: Any,
-) -> Plan:  # fmt: skip
-    axes = filtered_axes(x.shape, axes, len(sigma) if is_sequence(sigma) else None, "sigma")
-    settings = zip(per_axis("sigma", sigma, len(axes)), per_axis("order", order, len(axes)))
-    kernel = Separable(*(gaussian_vector(width, derivative, truncate) for width, derivative in settings))
-    return plan_filter(x, mask, out, kernel, False, padding, border, fill, stride, dilation, axes, *rest)
+class _GaussianRequest(NamedTuple):
+    """The options of a Gaussian filter. Its stencil is sigma."""
+
+    order: PerAxis
+    truncate: float
+    options: tuple[Any, ...]  # those of a FilterRequest
+
+    def plan(self, x: np.ndarray, sigma: Any, out: np.ndarray | None) -> Plan:
+        request = FilterRequest(*self.options)
+        axes = filtered_axes(x.shape, request.axes, len(sigma) if is_sequence(sigma) else None, "sigma")
+        plan = request._replace(axes=axes).plan_for(x, {"sigma": KernelForm(len(axes))}, out)
+        orders, truncate = per_axis("order", self.order, len(axes)), self.truncate
+        is_alike = not is_sequence(sigma) and not is_sequence(self.order)
+
+        def weights(sigma: Any) -> tuple[Plan, Kernel]:
+            if is_alike:
+                return plan, (gaussian_vector(sigma, orders[0], truncate),) * len(orders)
+            sigmas = per_axis("sigma", sigma, len(orders))
+            return plan, tuple(gaussian_vector(width, order, truncate) for width, order in zip(sigmas, orders))
+
+        return Derived(plan, weights)
 
 
 def gaussian_filter(
@@ -144,8 +178,8 @@ def gaussian_filter(
     >>> gaussian_filter([0, 0, 1, 0, 0], 0.5).round(2)
     array([0.  , 0.11, 0.79, 0.11, 0.  ])
     """
-    options = (sigma, order, truncate, axes, padding, border, fill, stride, dilation, nan, dtype, method)
-    return call(_plan_gaussian, x, out, workers, options)
+    options = (False, padding, border, fill, stride, dilation, axes, nan, dtype, method)
+    return call(_GaussianRequest, (order, truncate, options), x, sigma, out, workers)
 
 
 def explain(
@@ -169,7 +203,8 @@ def explain(
     >>> explain(np.zeros((500, 500)), np.outer(np.hanning(15), np.hanning(15))).split(":")[0]
     'separable'
     """
-    if is_lazy(x):
+    if is_instance(x, "dask.array", "Array"):
         x = np.empty(x.chunksize, x.dtype)  # type: ignore[union-attr]
-    options = (kernel, False, padding, border, fill, stride, dilation, axes, nan, dtype, method)
-    return plan_filter(*split_mask(x), out, *options).explanation
+    request = FilterRequest(False, padding, border, fill, stride, dilation, axes, nan, dtype, method)
+    reasons = RequestCall(out, workers, request, _as_kernel(kernel)).outline(as_array(x, "x")).reasons
+    return "\n".join(reasons) or "direct: the result is empty"

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from convfast._engine.calls import call
-from convfast._engine.pooling import plan_pool, pool_window
-from convfast._engine.window import Border, Padding, PerAxis, integer, is_sequence, result_shape
+from convfast._engine.core.validate import Border, Padding, PerAxis, integer, is_sequence, per_axis
+from convfast._engine.frontend.call import call
+from convfast._engine.ops.pool.request import PoolRequest, as_footprint
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
@@ -43,8 +43,8 @@ def max_pool(
     >>> max_pool([1, 5, 2, 4, 3], 2, ceil=True)
     array([5, 4, 3])
     """
-    options = ("max", window, stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
-    return call(plan_pool, x, out, workers, options)
+    options = ("max", stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    return call(PoolRequest, options, x, window, out, workers)
 
 
 def min_pool(
@@ -68,8 +68,8 @@ def min_pool(
     >>> min_pool([1, 5, 2, 4, 3], 2)
     array([1, 2])
     """
-    options = ("min", window, stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
-    return call(plan_pool, x, out, workers, options)
+    options = ("min", stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    return call(PoolRequest, options, x, window, out, workers)
 
 
 def avg_pool(
@@ -93,8 +93,8 @@ def avg_pool(
     >>> avg_pool([1, 5, 2, 4, 8], 2, ceil=True)
     array([3., 3., 8.])
     """
-    options = ("mean", window, stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
-    return call(plan_pool, x, out, workers, options)
+    options = ("mean", stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    return call(PoolRequest, options, x, window, out, workers)
 
 
 def max_filter(
@@ -118,8 +118,8 @@ def max_filter(
     >>> max_filter([1, 5, 2, 4, 3], 3)
     array([5, 5, 5, 4, 4])
     """
-    options = ("max", window, stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
-    return call(plan_pool, x, out, workers, options)
+    options = ("max", stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    return call(PoolRequest, options, x, window, out, workers)
 
 
 def min_filter(
@@ -143,8 +143,8 @@ def min_filter(
     >>> min_filter([1, 5, 2, 4, 3], 3)
     array([1, 1, 2, 2, 3])
     """
-    options = ("min", window, stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
-    return call(plan_pool, x, out, workers, options)
+    options = ("min", stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    return call(PoolRequest, options, x, window, out, workers)
 
 
 def mean_filter(
@@ -168,8 +168,8 @@ def mean_filter(
     >>> mean_filter([1, 5, 3, 4, 2], 3)
     array([3., 3., 4., 3., 3.])
     """
-    options = ("mean", window, stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
-    return call(plan_pool, x, out, workers, options)
+    options = ("mean", stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    return call(PoolRequest, options, x, window, out, workers)
 
 
 def output_shape(
@@ -188,4 +188,8 @@ def output_shape(
     (4, 4, 3)
     """
     sizes = [integer("shape", size, 0) for size in (shape if is_sequence(shape) else [shape])]  # type: ignore[union-attr]
-    return result_shape(pool_window(sizes, window, stride, padding, "constant", dilation, ceil, axes)[0])
+    request = PoolRequest("max", stride, padding, dilation=dilation, ceil=ceil, axes=axes)
+    geometry, cells = request.geometry(sizes, window), as_footprint(window)
+    given = per_axis("window", window if cells is None else cells.shape, len(geometry.axes))
+    sides = [integer("window", side, 1) for side in given]
+    return tuple(axis.outputs for axis in geometry.window(sizes, sides, "window"))

@@ -158,17 +158,22 @@ def correlate(
     axes: Any = None,
     nan: str = "propagate",
 ) -> Any:
-    """`y[i] = sum(kernel[j] * x[i*stride + j*dilation - before] for j)` along each filtered axis."""
+    """`y[i] = sum(kernel[j] * x[i*stride + j*dilation - before] for j)` along each filtered axis.
+
+    Under `nan="omit"`, each NaN takes the mean of its window's other cells, weighted by `abs(kernel)`.
+    """
     x, kernel = _nested(x), _nested(kernel)
     weights = {tap: _at(kernel, tap) for tap in _indices(_shape(kernel))}
-    gain = _sum(list(weights.values()))
 
     def weighted_sum(pairs: list[tuple[Any, Any]]) -> Any:
         if nan != "omit":
             return _sum([weight * value for weight, value in pairs])
         valid = [(weight, value) for weight, value in pairs if value == value]
-        divisor = _sum([weight for weight, _ in valid])
-        return _sum([weight * value for weight, value in valid]) / divisor * gain if divisor else NAN
+        divisor = _sum([abs(weight) for weight, _ in valid])
+        if not divisor:
+            return NAN
+        mean = _sum([abs(weight) * value for weight, value in valid]) / divisor
+        return _sum([weight * (value if value == value else mean) for weight, value in pairs])
 
     along = _axes(axes, len(_shape(x)))
     return _slide(x, weights, _shape(kernel), weighted_sum, padding, border, _fill(fill, nan), stride, dilation, along)

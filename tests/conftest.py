@@ -5,7 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import convfast as cf
-from convfast._engine import calls, program, targets, threads, tiling
+from convfast._engine.runtime import cache, targets
+from convfast._engine.runtime.plan import set_miniature
 
 settings.register_profile(
     "seeded",
@@ -20,9 +21,9 @@ settings.load_profile("seeded")
 
 @pytest.fixture
 def fresh_plans():
-    calls.forget_plans()
+    cache.forget()
     yield
-    calls.forget_plans()
+    cache.forget()
 
 
 @pytest.fixture(params=cf.runtime()["targets"])
@@ -33,19 +34,11 @@ def target(request, monkeypatch, fresh_plans):
 
 
 @pytest.fixture(params=["usual", "tiny"])
-def tiles(request, monkeypatch, fresh_plans):
+def tiles(request, fresh_plans):
     """Runs a test again with tiles, in-place reading and threads brought down to sizes that the reference can check."""
-    if request.param == "tiny":
-        usual = tiling.Tiling._best_tile
-
-        def small_tile(self, whole):
-            sizes = usual(self, whole)
-            limits = [5] * self.lane_axis + [3 * self.lanes + 1, None]
-            return [size if index == whole else min(size, limits[index] or size) for index, size in enumerate(sizes)]
-
-        monkeypatch.setattr(tiling.Tiling, "_best_tile", small_tile)
-        monkeypatch.setattr(program, "_IN_PLACE_ROW_BYTES", 1)
-        monkeypatch.setattr(threads, "SHARE_NANOSECONDS", 1)
+    set_miniature(request.param == "tiny")
+    yield
+    set_miniature(False)
 
 
 @pytest.fixture

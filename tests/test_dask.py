@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 
 import convfast as cf
-from convfast._engine import threads
+from convfast._engine.runtime import threads
 
 from .support import BORDERS, generators, pick, random_geometry
 

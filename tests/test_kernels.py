@@ -138,7 +138,7 @@ def test_gabor_agrees_with_scikit_image(theta, sigma):
     ],
 )
 def test_structure_is_found_unasked(kernel, dtype):
-    assert cf.explain(np.zeros((600, 600), dtype), kernel).startswith(("separable", "low-rank", "box", "fft"))
+    assert cf.explain(np.zeros((600, 600), dtype), kernel).startswith(("separable", "box", "fft"))
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""The compiled modules. Folders here are built once per vector target; see `convfast._engine.targets`."""
+"""The arithmetic. Folders are built once per vector target; see `convfast._engine.runtime.targets`."""

@@ -21,5 +21,6 @@ cdef class Job:
     cdef atomic[int] joined, working, closed, woken, flags
     cdef PyThread_type_lock idle
 
+    cpdef int run(self, int helpers=*, post=*) except -1
     cdef bint work(self, Py_ssize_t stripe, char* scratch, double seconds) noexcept nogil
     cdef bint wait(self, double seconds) noexcept nogil

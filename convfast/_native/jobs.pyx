@@ -109,7 +109,7 @@ cdef class Job:
             PyThread_free_lock(self.idle)
 
     cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil:
-        """Do one tile, in well under 0.1 s. What it returns is ORed into the result of `lead`."""
+        """Do one tile, in well under 0.1 s. What it returns is ORed into the result of `run`."""
         return 0
 
     cdef void release(self) noexcept:
@@ -146,7 +146,7 @@ cdef class Job:
                 PyThread_acquire_lock_timed(self.idle, 1000, 0)
         return False
 
-    def lead(self, int helpers=0, post=None):
+    cpdef int run(self, int helpers=0, post=None) except -1:
         """Run the job on this thread, after offering it `helpers` times through `post`."""
         cdef Scratch scratch = borrow_scratch(self.scratch_bytes)
         cdef bint unfinished = True
@@ -181,7 +181,7 @@ cdef class Job:
             return_scratch(scratch)
         return self.flags.load()
 
-    def assist(self):
+    def help(self):
         """Help with the job, if it is still running."""
         cdef Scratch scratch
         cdef double sleep_at
@@ -207,38 +207,3 @@ cdef class Job:
             while posted.load() == seen and now() < sleep_at:
                 pass
         return_scratch(scratch)
-
-
-cdef class PythonJob(Job):
-    """Tiles that are calls of `function(job, tile)`. The first exception stops the job, and `lead` raises it.
-
-    A long tile should return early once `job.cancelled` is set.
-    """
-
-    cdef object function, error
-
-    def __init__(self, function, Py_ssize_t tiles, double nanoseconds):
-        self.function, self.tiles, self.nanoseconds = function, tiles, nanoseconds
-
-    cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil:
-        with gil:
-            try:
-                return self.function(self, tile)
-            except BaseException as error:
-                if self.error is None:
-                    self.error = error
-                self.cancelled = True
-                self.closed.store(1)
-                return 0
-
-    cdef void release(self) noexcept:
-        self.function = None
-
-    def lead(self, int helpers=0, post=None):
-        try:
-            flags = Job.lead(self, helpers, post)
-            if self.error is not None:
-                raise self.error
-            return flags
-        finally:
-            self.error = None

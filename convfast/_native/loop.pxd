@@ -1,4 +1,30 @@
-# The one signature that every loop has. A loop sees a plane of rows and nothing of the array around it.
+# The one signature that every loop has, and the table of one target's loops.
+#
+# A loop sees a plane of rows and nothing of the array around it.
+
+cdef enum:  # element types, by NumPy's names; bool is U1
+    U1, I1, U2, I2, U4, I4, U8, I8, F2, F4, F8, TYPES
+
+cdef enum:  # a type that a loop reads or writes itself, which saves a pass
+    OWN_TYPE, AS_UINT8, AS_UINT16, AS_INT16, AS_FLOAT32
+    SMALL_INTEGERS = 1 << AS_UINT8 | 1 << AS_UINT16 | 1 << AS_INT16
+
+cdef enum:  # the operations of `combine` and the slides
+    MAX, MIN, SUM, NANMAX, NANMIN
+
+cdef enum:  # of `weigh_in_order`: how the taps after the first are taken
+    SINGLY, PAIRS_ADDED, PAIRS_SUBTRACTED
+
+cdef enum:  # of `pointwise`, on taps a, b, c
+    PRESENT  # 1, or 0 where a is NaN
+    ABSENT  # the opposite
+    COMPLEMENT  # 1 - a
+    ZERO_NAN
+    SPREAD_NAN  # b, or NaN where a is
+    OFFSET  # a + scale
+    RATIO  # scale * a / b, and NaN where b is 0
+    IMPUTE  # a + scale * b * c, where 0 times infinity is 0
+    TRUNCATE  # as a C cast to an integer type would; values: the relative slack, the type's lowest value, its range
 
 cdef struct Plane:
     Py_ssize_t rows
@@ -12,7 +38,7 @@ cdef struct Operands:
     int operation
     Py_ssize_t count  # entries in `taps`, or the length of a sliding window
     Py_ssize_t lag  # rows or elements between neighbouring taps
-    const Py_ssize_t* taps  # byte offsets from the source; for `weigh`, a table of Run
+    const Py_ssize_t* taps  # byte offsets from the source; for `weigh`, a table of Columns
     const void* values  # in the loop's own type
     double scale
     # For `combine`, after the taps:
@@ -20,16 +46,17 @@ cdef struct Operands:
     bint pairwise  # and merge the lanes that are dropped into them
     double divisor  # if not 0; multiplied by `values`, if there are any
     bint by_reciprocal  # which is faster, where it is as good
-    # A float32 loop may read or write small integers itself, which saves a pass. See NARROW_TYPES.
-    int source_type
+    bint ties_up  # `weigh` and `shift_down` round to whole numbers that way
+    bint to_single  # `weigh_in_order` rounds to float32's precision
+    int source_type  # OWN_TYPE, or one of the narrow types after it
     int target_type
-    # If not NULL, the next tile's input, to prefetch while `weigh` or `combine` works.
+    # If not NULL, the next tile's input, to prefetch while the loop works.
     const char* ahead
     Py_ssize_t ahead_pitch
     Py_ssize_t ahead_step
 
 # `count` columns of `height` taps each, `step` bytes apart. A height of 0 banks the running sums.
-cdef struct Run:
+cdef struct Columns:
     Py_ssize_t offset
     Py_ssize_t step
     Py_ssize_t count
@@ -37,3 +64,35 @@ cdef struct Run:
 
 # Returns 1 if it wrote 0 for a NaN.
 ctypedef int (*Loop)(const void* source, void* target, const Plane*, const Operands*) noexcept nogil
+
+# All that the choice of an algorithm needs to know of some weights' values.
+cdef struct Traits:
+    double total
+    double magnitude  # the sum of their sizes; not finite if a weight is not
+    double lowest
+    double highest
+    double faintest  # the least size that is not 0
+    bint has_zeros
+    bint is_whole
+
+# Indexed by element type. NULL where there is no such loop.
+cdef struct Loops:
+    int vector_bytes
+    int tile_side  # of `weigh`'s tile of registers
+    int column_height  # the most that `weigh` takes
+    void (*survey)(const double* weights, Py_ssize_t count, Traits*) noexcept nogil
+    Loop[TYPES] move, swap, combine, slide_down, slide_along, weigh_down, weigh_along, weigh_dot, pointwise, hide
+    Loop[TYPES][TYPES] convert
+    Loop weigh_in_order, shift_down
+
+
+cdef inline int size_of(int element) noexcept nogil:
+    return 2 << (element - F2) if element >= F2 else 1 << (element >> 1)
+
+
+cdef inline bint is_float(int element) noexcept nogil:
+    return element >= F2
+
+
+cdef inline bint is_signed(int element) noexcept nogil:
+    return element >= F2 or element & 1

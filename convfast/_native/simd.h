@@ -147,6 +147,15 @@ HOT const char* opaque(const char* p) {
 #endif
     return p;
 }
+// A product that is rounded before it is added, where the compiler would fuse the two.
+template <class T> HOT Vec<T> unfused(Vec<T> a) {
+#if !INTRINSIC_BYTES && defined(__GNUC__) && (defined(__FMA__) || !defined(__x86_64__))
+    asm("" : "+m"(a));
+#endif
+    return held(a);
+}
+// Rounded to float32's precision and range.
+HOT Vec<double> as_single(Vec<double> a) { return cast<double>(cast<float>(a)); }
 template <class T> HOT T lane(Vec<T> a, int i) { return a.v[i]; }
 
 // The first `count` lanes (0 to all) and no memory past them; the other lanes load as 0.

@@ -39,6 +39,8 @@ cdef extern from "simd.h" nogil:
     Vec[T] swap_pairs[T](Vec[T])
     Vec[uint16_t] multiply_high(Vec[uint16_t], Vec[uint16_t])
     Vec[T] held[T](Vec[T])
+    Vec[T] unfused[T](Vec[T])
+    Vec[double] as_single(Vec[double])
     void transpose[T](Regs[T]*)
     const char* opaque(const char*)
     T lane[T](Vec[T], int)

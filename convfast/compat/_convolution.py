@@ -1,22 +1,34 @@
-"""Any part of the full convolution of two arrays, which is what NumPy, `scipy.signal` and MATLAB return."""
+"""The convolutions that NumPy, `scipy.signal` and MATLAB return, in the type that the two arrays promote to."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from convfast.compat._steps import Step, filtering, run, wrapping
-from convfast.compat._unplanned import convolve_small, is_small
+from convfast._engine.core.dtypes import INT64
+from convfast._engine.ops.correlate.correlation import NonFiniteWeights
+from convfast._engine.ops.correlate.request import Conventions, FilterRequest
+from convfast._engine.runtime.cache import for_forms
+from convfast.compat._steps import peak
+
+# From these many taps on, it pays to find the data's range and sum in float64 where that is exact.
+_INT64_TAPS, _INT16_TAPS = 32, 1000
+_SCANNED_PRODUCTS = 200_000
 
 
 class Rules(NamedTuple):
+    """How a host convolves."""
+
+    flip: bool = True
     method: str = "auto"
     border: str = "constant"
     fill: Any = 0
     padded: bool = True  # if not, nothing lies outside, so not even an infinite weight has a product there
     skip_zeros: bool = False
+    axes: tuple[int, ...] | None = None  # along the others, the two arrays broadcast
+    dtype: Any = None
 
 
 def reversed_conjugate(array: np.ndarray) -> np.ndarray:
@@ -24,13 +36,27 @@ def reversed_conjugate(array: np.ndarray) -> np.ndarray:
     return flipped.conj() if array.dtype.kind == "c" else flipped
 
 
-def part_of_full(mode: str, shape: Sequence[int], taps: Sequence[int], late: bool = False) -> tuple[list[int], ...]:
-    """Where a mode's result starts in the full convolution, and its shape. `late` shifts "same" for an even kernel."""
-    if mode == "same":
-        return [(k - 1 + late) // 2 for k in taps], list(shape)
-    if mode == "full":
-        return [0] * len(taps), [max(n + k - 1, 0) for n, k in zip(shape, taps)]
-    return [k - 1 for k in taps], [max(n - k + 1, 0) for n, k in zip(shape, taps)]
+def _translate(
+    x: np.ndarray, kernel: np.ndarray, padding: str, rules: Rules
+) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    result = np.promote_types(x.dtype, kernel.dtype) if rules.dtype is None else rules.dtype
+    conventions = Conventions(skip_zeros=rules.skip_zeros, any_weights=rules.padded)
+    request = FilterRequest(rules.flip, padding, rules.border, rules.fill, axes=rules.axes, method=rules.method)
+    if result.kind in "fc":
+        return request._replace(dtype=result, conventions=conventions).plan(x, kernel, None).run
+    wide = INT64 if result.kind == "b" else result
+    wrapping = request._replace(dtype=wide, conventions=Conventions(rounding="cast")).plan(x, kernel, None)
+    in_floats = request._replace(dtype=INT64).plan(x, kernel, None)
+    most_taps = _INT16_TAPS if wide.itemsize <= 2 else _INT64_TAPS
+
+    def whole_sums(x: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+        plan = wrapping
+        if kernel.size > most_taps and x.size * kernel.size > _SCANNED_PRODUCTS:
+            is_exact = np.abs(kernel, dtype=float).sum() * max(peak(x), abs(rules.fill)) < 2**53
+            plan = in_floats if is_exact else wrapping
+        return plan.run(x, kernel).astype(result, copy=False)
+
+    return whole_sums
 
 
 def _by_parts(function: Any, array: np.ndarray) -> np.ndarray:
@@ -41,55 +67,28 @@ def _by_parts(function: Any, array: np.ndarray) -> np.ndarray:
     return result
 
 
-def _unpadded(kernel: np.ndarray, starts: Sequence[int], rules: Rules) -> Step:
+def _unpadded(x: np.ndarray, kernel: np.ndarray, padding: str, rules: Rules) -> np.ndarray:
     """For a kernel with non-finite weights, which must not meet the engine's padding of zeros.
 
-    The kernel's non-finite weights are first replaced by their signs. Their true products are then added by a
-    convolution in which they are the data, and the signs of x are the kernel.
+    Those weights are first replaced by their signs. Their true products are then added by a convolution in which they
+    are the data, and the signs of x are the kernel.
     """
+    dtype = np.promote_types(x.dtype, kernel.dtype) if rules.dtype is None else rules.dtype
+    kernel, rules = kernel if rules.flip else np.flip(kernel, rules.axes), rules._replace(flip=True, dtype=dtype)
     tame = _by_parts(lambda part: np.nan_to_num(part, nan=1, posinf=1, neginf=-1), kernel)
     wild = _by_parts(lambda part: np.where(np.isfinite(part), 0, part), kernel)
-
-    def step(x: np.ndarray, out: np.ndarray) -> None:
-        signs = _by_parts(lambda part: np.sign(np.nan_to_num(part.astype(float), nan=1)), x)
-        convolve_into(out, x, tame, starts, rules)
-        with np.errstate(invalid="ignore"):
-            out += convolve_into(np.empty_like(out), wild, signs, starts, Rules(rules.method))
-
-    return step
+    signs = _by_parts(lambda part: np.sign(np.nan_to_num(part.astype(float), nan=1)), x)
+    result, full = convolved(x, tame, padding, rules), convolved(wild, signs, "full", rules._replace(skip_zeros=False))
+    starts = [(whole - part + (padding == "same_after")) // 2 for whole, part in zip(full.shape, result.shape)]
+    with np.errstate(invalid="ignore"):
+        result += full[tuple(slice(start, start + size) for start, size in zip(starts, result.shape))]
+    return result
 
 
-def _translate(x: np.ndarray, out: np.ndarray, kernel: np.ndarray, starts: Sequence[int], rules: Rules) -> Step:
-    if not rules.padded and not np.isfinite(kernel).all():
-        return _unpadded(kernel, starts, rules)
-    reaches, needed = [], []
-    for axis, (size, taps, start, length) in enumerate(zip(x.shape, kernel.shape, starts, out.shape)):
-        before, after = taps - 1 - start, start + length - size
-        reaches.append((axis, max(before, 0), max(after, 0), rules.border))
-        needed.append(slice(max(-before, 0), size + min(after, 0)))
-    if out.dtype.kind in "biu":
-        step = wrapping(x, out.dtype, np.flip(kernel), reaches, rules.fill, rules.method)
-    else:
-        step = filtering(np.flip(kernel), reaches, rules.fill, rules.method, skip_zeros=rules.skip_zeros)
-    crop = tuple(needed)
-    return step if x[crop].shape == x.shape else lambda x, out: step(x[crop], out)
-
-
-def _only_overlaps(kernel: np.ndarray, rules: Rules) -> bool:
-    """Whether each output is just the sum of every product where the two arrays overlap."""
-    if rules.border != "constant" or rules.fill != 0 or (rules.skip_zeros and not kernel.all()):
-        return False
-    return not rules.padded or kernel.dtype.kind in "biu" or bool(np.isfinite(kernel).all())
-
-
-def convolve_into(
-    out: np.ndarray, x: np.ndarray, kernel: np.ndarray, starts: Sequence[int], rules: Rules
-) -> np.ndarray:
-    """Fill `out` with the full convolution from `starts` on. With zeros outside, x and the kernel may change places."""
-    if x.size == 0 or kernel.size == 0:
-        out.fill(0)
-        return out
-    if is_small(out, kernel) and _only_overlaps(kernel, rules):
-        convolve_small(out, x, kernel, starts)
-        return out
-    return run(_translate, x, out, kernel, starts, rules)
+def convolved(x: np.ndarray, kernel: np.ndarray, padding: str, rules: Rules) -> np.ndarray:
+    """In C order. Neither array is empty, and the engine's `padding` leaves an output."""
+    try:
+        result = for_forms(_translate, (x, kernel), (padding, rules))(x, kernel)
+    except NonFiniteWeights:
+        result = _unpadded(x, kernel, padding, rules)
+    return result if result.ndim == 1 else np.ascontiguousarray(result)

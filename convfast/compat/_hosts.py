@@ -19,6 +19,7 @@ class LeftToHost(Exception):
 
 
 def installed(name: str) -> ModuleType | None:
+    """The module, if it can be imported."""
     try:
         return importlib.import_module(name)
     except ImportError:
@@ -26,6 +27,8 @@ def installed(name: str) -> ModuleType | None:
 
 
 class Host:
+    """A library's module, and the drop-ins for its functions."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         self.drop_ins: dict[str, Callable[..., Any]] = {}
@@ -70,7 +73,8 @@ def host_class(module: str, name: str, base: type[Exception] = Exception) -> Any
 
 
 def as_data(value: Any) -> np.ndarray:
-    array = np.asarray(value)
+    """As an array, unless its type is one that only the host can handle."""
+    array = value if type(value) is np.ndarray else np.asarray(value)
     if array.dtype.char in "OgG" and (array.dtype.char == "O" or np.finfo(array.dtype).nmant > 52):
         raise LeftToHost(f"data of type {array.dtype}")
     return array
@@ -78,6 +82,8 @@ def as_data(value: Any) -> np.ndarray:
 
 def as_scipy_data(value: Any) -> np.ndarray:
     """In its array API mode, SciPy answers another library's array with one of the same kind."""
+    if type(value) is np.ndarray and value.dtype.char not in "OgG":
+        return value
     if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__") and os.environ.get("SCIPY_ARRAY_API"):
         raise LeftToHost(f"a {type(value).__name__}")
     return as_data(value)

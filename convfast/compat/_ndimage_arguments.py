@@ -1,19 +1,21 @@
-"""Checks the arguments of `scipy.ndimage`'s filters as SciPy does, and translates them into steps."""
+"""Checks the arguments of `scipy.ndimage`'s filters as SciPy does, and translates them into steps.
+
+A step serves windows of any size, unless an origin shifts them. Its translator is then given their `sides`.
+"""
 
 from __future__ import annotations
 
 import numbers
 import operator
-import warnings
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from convfast._engine.core.validate import warn
 from convfast.compat import _ndimage_steps as steps
-from convfast.compat._steps import Reach, Step, anchored
-from convfast.kernels._separable import gaussian_vector
+from convfast.compat._steps import Reach, Step
+from convfast.kernels._separable import sampled_bell
 
 _BORDERS = {
     "reflect": "symmetric",
@@ -36,7 +38,7 @@ def destination(x: np.ndarray, output: Any, promote: bool = False) -> np.ndarray
     if isinstance(output, (type, np.dtype, str)):
         dtype = np.dtype(output)
         if promote and dtype.kind != "c" and not isinstance(output, str):
-            warnings.warn(f"promoting specified output dtype to complex, from {dtype}", UserWarning, stacklevel=4)
+            warn(f"promoting specified output dtype to complex, from {dtype}", UserWarning)
             dtype = np.promote_types(dtype, np.complex64)
         if isinstance(output, str) and dtype.kind not in "iufc":
             raise RuntimeError(f"output must have numeric dtype, not {dtype}")
@@ -89,80 +91,110 @@ def _axes(axes: Any, ndim: int) -> list[int]:
     return chosen
 
 
-def _reach(axis: int, taps: int, mode: Any, origin: Any = 0, flip: bool = False) -> Reach:
+def _reach(axis: int, mode: Any, taps: int | None = None, origin: Any = 0, flip: bool = False) -> Reach:
     if not isinstance(mode, str) or mode not in _BORDERS:
         raise RuntimeError(f"boundary mode not supported: {mode!r}; use one of {', '.join(_BORDERS)}")
-    anchor = taps // 2 + operator.index(origin)
-    if not 0 <= anchor < taps:
+    if taps is None:
+        return Reach(axis, "same_after" if flip else "same", _BORDERS[mode])
+    before = taps // 2 + operator.index(origin)
+    if not 0 <= before < taps:
         raise ValueError(
             f"invalid origin {origin}: for {taps} taps it must be from {-(taps // 2)} to {(taps - 1) // 2}"
         )
-    return anchored(axis, taps, taps - 1 - anchor if flip else anchor, _BORDERS[mode])
+    return Reach(axis, (taps - 1 - before, before) if flip else (before, taps - 1 - before), _BORDERS[mode])
 
 
 def _window_reaches(
-    name: str, shape: Sequence[int], ndim: int, axes: Any, mode: Any, origin: Any, flip: bool = False
+    name: str, window: np.ndarray, sides: Any, ndim: int, axes: Any, mode: Any, origin: Any, flip: bool = False
 ) -> list[Reach]:
     """For a window whose axes lie along `axes` in ascending order, whatever order those were given in."""
-    chosen = _axes(axes, ndim)
+    chosen, shape = _axes(axes, ndim), window.shape
     if len(shape) != len(chosen) or 0 in shape:
         used = sum(length > 0 for length in shape)
         raise RuntimeError(f"{name}.ndim ({used}) must match len(axes) ({len(chosen)}); {name} has shape {shape}")
     origins = dict(zip(chosen if len(chosen) < ndim else range(ndim), _each("origin", origin, len(chosen))))
     if _is_many(mode):
         raise RuntimeError(f"A sequence of modes is not supported for non-separable {name}; give one, not {mode!r}")
-    return [_reach(axis, taps, mode, origins[axis], flip) for axis, taps in zip(sorted(chosen), shape)]
+    lengths = sides or [None] * len(chosen)
+    return [_reach(axis, mode, taps, origins[axis], flip) for axis, taps in zip(sorted(chosen), lengths)]
 
 
-def _taps(weights: np.ndarray, flip: bool) -> np.ndarray:
-    weights = weights.astype(complex if weights.dtype.kind == "c" else float)
-    return np.flip(weights) if flip else weights.conj()
+def _weighted(
+    x: np.ndarray, weights: np.ndarray, out: np.ndarray, reaches: list[Reach], fill: Any, flip: bool, skip_zeros: bool
+) -> Step:
+    if weights.dtype.kind == "c":
+        return steps.complex_weighted(reaches, fill, flip, skip_zeros)
+    return steps.weighted(x, weights, out, reaches, fill, flip, skip_zeros)
 
 
 def correlation(
-    x: np.ndarray, out: np.ndarray, weights: np.ndarray, flip: bool, mode: Any, cval: Any, origin: Any, axes: Any
-) -> Step:
+    x: np.ndarray, weights: np.ndarray, out: np.ndarray, flip: bool, mode: Any, cval: Any, origin: Any, axes: Any,
+    sides: Any,
+) -> Step:  # fmt: skip
     fill = _checked_fill(x, out, cval, weights.dtype.kind == "c")
-    reaches = _window_reaches("weights", weights.shape, x.ndim, axes, mode, origin, flip)
-    taps = np.nan_to_num(_taps(weights, flip), nan=0, posinf=np.inf, neginf=-np.inf)  # SciPy skips a NaN like a zero
+    reaches = _window_reaches("weights", weights, sides, x.ndim, axes, mode, origin, flip)
     if reaches:
-        return steps.weighted(x, out.dtype, taps, reaches, fill, skip_zeros=True)
-    scale = steps.weighted(x, out.dtype, taps.reshape(1), [_reach(0, 1, mode)], fill, skip_zeros=True)
-    return lambda x, out: scale(x[None], out[None])
+        return _weighted(x, weights, out, reaches, fill, flip, True)
+    scale = _weighted(x[None], weights[None], out[None], [_reach(0, mode)], fill, flip, True)
+    return lambda x, weights, out: scale(x[None], weights[None], out[None])
 
 
 def correlation_1d(
-    x: np.ndarray, out: np.ndarray, weights: np.ndarray, flip: bool, axis: int, mode: Any, cval: Any, origin: Any
-) -> Step:
+    x: np.ndarray, weights: np.ndarray, out: np.ndarray, flip: bool, axis: int, mode: Any, cval: Any, origin: Any,
+    sides: Any,
+) -> Step:  # fmt: skip
     fill = _checked_fill(x, out, cval, weights.dtype.kind == "c")
     if weights.ndim != 1 or weights.size == 0:
         raise RuntimeError(f"no filter weights given: they must be 1-D and not empty, not of shape {weights.shape}")
-    reach = _reach(normalize_axis_index(axis, x.ndim), len(weights), mode, origin, flip)
-    return steps.weighted(x, out.dtype, _taps(weights, flip), [reach], fill)
+    reach = _reach(normalize_axis_index(axis, x.ndim), mode, sides and sides[0], origin, flip)
+    return _weighted(x, weights, out, [reach], fill, flip, False)
 
 
 def _gaussian_taps(sigma: Any, order: Any, truncate: float, radius: Any) -> np.ndarray:
-    sigma = float(sigma)
-    radius = int(truncate * sigma + 0.5) if radius is None else radius
-    if not isinstance(radius, numbers.Integral) or int(radius) < 0:
+    """SciPy's weights, to the bit."""
+    radius = int(truncate * float(sigma) + 0.5) if radius is None else radius
+    if (type(radius) is not int and not isinstance(radius, numbers.Integral)) or int(radius) < 0:
         raise ValueError(f"Radius must be a nonnegative integer. It is {radius!r}, with sigma={sigma}.")
     if order < 0:
         raise ValueError(f"order must be non-negative, not {order}")
     if sigma == 0:
         raise ZeroDivisionError("sigma must not be 0; gaussian_filter accepts that, and leaves the axis alone")
-    return gaussian_vector(abs(sigma), operator.index(order), radius=int(radius))
+    bell = sampled_bell(sigma, int(radius))
+    if order == 0:
+        return bell
+    # The derivative is the bell times a polynomial. One matrix takes its coefficients from each order to the next.
+    # The products are left to `dot`, since how BLAS rounds them is part of SciPy's answer.
+    count = operator.index(order) + 1
+    advance, coefficients = np.zeros((count, count)), np.zeros(count)
+    advance.flat[1 :: count + 1], advance.flat[count :: count + 1] = range(1, count), 1 / -float(sigma * sigma)
+    coefficients[0] = 1
+    for _ in range(order):
+        coefficients = advance.dot(coefficients)
+    powers = (np.arange(len(bell)) - len(bell) // 2)[:, None] ** np.arange(count)
+    with np.errstate(under="ignore"):
+        return (powers.dot(coefficients) * bell)[::-1]
 
 
 def gaussian_1d(
-    x: np.ndarray, out: np.ndarray, sigma: Any, axis: int, order: Any, mode: Any, cval: Any, *extent: Any
+    x: np.ndarray,
+    sigma: Any,
+    out: np.ndarray,
+    axis: int,
+    order: Any,
+    mode: Any,
+    cval: Any,
+    truncate: float,
+    radius: Any,
 ) -> Step:
-    return correlation_1d(x, out, _gaussian_taps(sigma, order, *extent), False, axis, mode, cval, 0)
+    _gaussian_taps(sigma, order, truncate, radius)  # its errors come first
+    fill, reach = _checked_fill(x, out, cval), _reach(normalize_axis_index(axis, x.ndim), mode)
+    return steps.weighted(x, None, out, [reach], fill, derive=lambda s: _gaussian_taps(s, order, truncate, radius))
 
 
 def gaussian(
     x: np.ndarray,
-    out: np.ndarray,
     sigma: Any,
+    out: np.ndarray,
     order: Any,
     mode: Any,
     cval: Any,
@@ -171,90 +203,120 @@ def gaussian(
     axes: Any = None,
 ) -> Step:
     fill, chosen = _checked_fill(x, out, cval), _axes(axes, x.ndim)
-    settings = {"sigma": sigma, "order": order, "mode": mode, "radius": radius}
-    vectors, reaches, gains = [], [], []
-    for axis, width, derivative, outside, half in zip(
-        chosen, *(_each(*each, len(chosen)) for each in settings.items())
-    ):
-        if width > _SMALLEST_SIGMA:
-            vectors.append(_gaussian_taps(width, derivative, truncate, half))
-            reaches.append(_reach(axis, len(vectors[-1]), outside))
-            gains.append(float(vectors[-1].sum()) if derivative else 1)
-    return steps.separable(x, out.dtype, vectors, reaches, fill, gains)
+    count, is_many = len(chosen), _is_many(sigma)
+    _each("sigma", sigma, count)
+    orders, radii = _each("order", order, count), _each("radius", radius, count)
+    reaches = [_reach(axis, outside) for axis, outside in zip(chosen, _each("mode", mode, count))]
+
+    def vectors_of(sigma: Any) -> tuple[Any, ...]:
+        vectors, previous, taps = [], None, None
+        for setting in zip(_each("sigma", sigma, count) if is_many else [sigma] * count, orders, radii):
+            if setting != previous or type(setting[0]) is not type(previous[0]):
+                width, derivative, half = previous = setting
+                taps = _gaussian_taps(width, derivative, truncate, half) if width > _SMALLEST_SIGMA else None
+            vectors.append(taps)
+        return tuple(vectors)
+
+    return steps.separable(x, out, vectors_of, reaches, fill, pads_once=any(orders))
 
 
 def gaussian_derivatives(
-    x: np.ndarray, out: np.ndarray, order: int, sigma: Any, mode: Any, cval: Any, axes: Any, extent: dict[str, Any]
+    x: np.ndarray, sigma: Any, out: np.ndarray, order: int, mode: Any, cval: Any, axes: Any, extent: dict[str, Any]
 ) -> Step:
     """The gradient's magnitude for order 1, and the Laplacian for order 2. Each term has one mode on every axis."""
     chosen = _axes(axes, x.ndim)
-    if order == 2:  # the gradient, by contrast, is smoothed along every axis
-        sigma = _each("sigma", sigma, len(chosen))
-        if len(chosen) < x.ndim:
-            sigma = [sigma[chosen.index(axis)] if axis in chosen else 0 for axis in range(x.ndim)]
+
+    def on_every_axis(sigma: Any) -> list[Any]:
+        widths = _each("sigma", sigma, len(chosen))
+        return [widths[chosen.index(axis)] if axis in chosen else 0 for axis in range(x.ndim)]
+
+    is_partial = order == 2 and len(chosen) < x.ndim  # the gradient, by contrast, is smoothed along every axis
+    widths = on_every_axis(sigma) if is_partial else sigma
     terms = [
-        gaussian(x, out, sigma, [order * (other == axis) for other in range(x.ndim)], outside, cval, **extent)
+        gaussian(x, widths, out, [order * (other == axis) for other in range(x.ndim)], outside, cval, **extent)
         for axis, outside in zip(chosen, _each("mode", mode, len(chosen)))
     ]
-    return steps.summed(terms, squares=order == 1)
+    step = steps.summed(terms, squares=order == 1)
+    return (lambda x, sigma, out: step(x, on_every_axis(sigma), out)) if is_partial else step
 
 
-def edges(x: np.ndarray, out: np.ndarray, centre: int, axis: int, mode: Any, cval: Any) -> Step:
+def edges(x: np.ndarray, stencil: None, out: np.ndarray, centre: int, axis: int, mode: Any, cval: Any) -> Step:
     """A difference along `axis`, then (1, centre, 1) along each of the others."""
     axis, modes = normalize_axis_index(axis, x.ndim), _each("mode", mode, x.ndim)
     order = [axis, *(other for other in range(x.ndim) if other != axis)]
-    vectors = [np.array([-1.0, 0, 1] if each == axis else [1.0, centre, 1]) for each in order]
-    reaches = [_reach(each, 3, modes[each]) for each in order]
-    return steps.separable(x, out.dtype, vectors, reaches, _checked_fill(x, out, cval))
+    vectors = tuple(np.array([-1.0, 0, 1] if each == axis else [1.0, centre, 1]) for each in order)
+    reaches = [_reach(each, modes[each]) for each in order]
+    return steps.separable(x, out, lambda _: vectors, reaches, _checked_fill(x, out, cval))
 
 
-def laplacian(x: np.ndarray, out: np.ndarray, mode: Any, cval: Any, axes: Any) -> Step:
-    chosen = _axes(axes, x.ndim)
-    reaches = [_reach(axis, 3, outside) for axis, outside in zip(chosen, _each("mode", mode, len(chosen)))]
-    return steps.laplacian(x, out.dtype, reaches, _checked_fill(x, out, cval))
+def laplacian(x: np.ndarray, stencil: None, out: np.ndarray, mode: Any, cval: Any, axes: Any) -> Step:
+    chosen, fill, second = _axes(axes, x.ndim), _checked_fill(x, out, cval), np.array([1.0, -2.0, 1.0])
+    reaches = [_reach(axis, outside) for axis, outside in zip(chosen, _each("mode", mode, len(chosen)))]
+    return steps.summed([steps.weighted(x, None, out, [reach], fill, derive=lambda _: second) for reach in reaches])
 
 
-def _reduction(
-    x: np.ndarray, out: np.ndarray, operation: str, reaches: list[Reach], cval: Any, footprint: Any = None
-) -> Step:
+def as_window(size: Any, footprint: Any) -> Any:
+    """A footprint of booleans that is no full box, or else the box's size: an int or a tuple, of 1 or more."""
+    if footprint is None and type(size) is int and size > 0:
+        return size
+    if footprint is not None:
+        if size is not None:
+            warn("ignoring size because footprint is set", UserWarning)
+        footprint = np.asarray(footprint, bool)
+        count = np.count_nonzero(footprint)
+        if count == 0:
+            raise ValueError("All-zero footprint is not supported. Set at least one cell.")
+        return footprint if count < footprint.size else footprint.shape
+    if size is None:
+        raise RuntimeError("no footprint provided; give a size or a footprint")
+    return tuple([int(side) if side > 1 else 1 for side in size]) if _is_many(size) else int(size) if size > 1 else 1
+
+
+def as_length(size: Any) -> int:
+    """The size of a 1-D window."""
+    if size < 1:
+        raise RuntimeError(f"incorrect filter size: {size}; it must be at least 1")
+    return operator.index(size)
+
+
+def _reduction(x: np.ndarray, window: Any, out: np.ndarray, operation: str, reaches: list[Reach], cval: Any) -> Step:
     if operation == "mean":
-        return steps.mean(x, out.dtype, reaches, _checked_fill(x, out, cval))
+        return steps.mean(x, window, out, reaches, _checked_fill(x, out, cval))
     if "c" in (x.dtype.kind, out.dtype.kind):
         raise TypeError("Complex type not supported: complex numbers have no order")
-    return steps.extreme(x, out.dtype, operation, reaches, _checked_fill(x, out, cval), footprint)
+    return steps.extreme(x, window, out, reaches, operation, _checked_fill(x, out, cval))
 
 
 def box_1d(
-    x: np.ndarray, out: np.ndarray, operation: str, size: int, axis: int, mode: Any, cval: Any, origin: Any
+    x: np.ndarray, size: int, out: np.ndarray, operation: str, axis: int, mode: Any, cval: Any, origin: Any, sides: Any
 ) -> Step:
-    axis = normalize_axis_index(axis, x.ndim)
-    if size < 1:
-        raise RuntimeError(f"incorrect filter size: {size}; it must be at least 1")
-    return _reduction(x, out, operation, [_reach(axis, operator.index(size), mode, origin)], cval)
+    return _reduction(x, size, out, operation, [_reach(normalize_axis_index(axis, x.ndim), mode, sides, origin)], cval)
 
 
 def box(
     x: np.ndarray,
+    window: Any,
     out: np.ndarray,
     operation: str,
-    size: Any,
-    footprint: Any,
     mode: Any,
     cval: Any,
     origin: Any,
     axes: Any,
+    sides: Any,
 ) -> Step:
-    if footprint is not None:
-        footprint = np.asarray(footprint, bool)
-        if not footprint.any():
-            raise ValueError("All-zero footprint is not supported. Set at least one cell.")
-        if not footprint.all():
-            reaches = _window_reaches("footprint", footprint.shape, x.ndim, axes, mode, origin)
-            return _reduction(x, out, operation, reaches, cval, footprint)
-        size = footprint.shape
-    elif size is None:
-        raise RuntimeError("no footprint provided; give a size or a footprint")
-    chosen = _axes(axes, x.ndim)
-    settings = {"size": size, "mode": mode, "origin": origin}
-    sides = zip(chosen, *(_each(*each, len(chosen)) for each in settings.items()))
-    return _reduction(x, out, operation, [_reach(axis, int(n), *rest) for axis, n, *rest in sides if n > 1], cval)
+    if isinstance(window, np.ndarray):
+        reaches = _window_reaches("footprint", window, sides, x.ndim, axes, mode, origin)
+    else:
+        chosen = _axes(axes, x.ndim)
+        _each("size", window, len(chosen))
+        given = {"mode": mode, "size": sides, "origin": origin}
+        settings = zip(chosen, *(_each(name, value, len(chosen)) for name, value in given.items()))
+        reaches = [_reach(axis, outside, taps, 0 if taps == 1 else shift) for axis, outside, taps, shift in settings]
+    return _reduction(x, window, out, operation, reaches, cval)
+
+
+def sides_if_shifted(window: Any, origin: Any) -> Any:
+    """The sides of a window whose step cannot serve any others, or else None."""
+    if type(origin) is int and origin == 0 and (type(window) is not np.ndarray or window.size):
+        return None
+    return window.shape if isinstance(window, np.ndarray) else window

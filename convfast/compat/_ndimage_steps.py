@@ -1,38 +1,42 @@
 """The arithmetic conventions of `scipy.ndimage`, as steps.
 
-It filters one axis at a time, and stores each pass in the result's type with a C cast: towards zero, wrapping around.
+It filters one axis at a time in float64, and stores each pass in the result's type. For integers that is a C cast:
+towards zero, wrapping around.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from convfast._engine.arrays import FLOAT64, INT64, UINT8
-from convfast.compat import _steps
-from convfast.compat._steps import Kernel, Reach, Step, chain, copying, filtering, integer_range, pooling, through
-from convfast.kernels import Separable
+from convfast._engine.core.contract import LONGEST_MEAN
+from convfast._engine.core.dtypes import FLOAT64, INT64, UINT8
+from convfast._engine.runtime.plan import Derived
+from convfast.compat._steps import (
+    Reach,
+    Step,
+    copying,
+    deriving,
+    filtering,
+    integer_range,
+    like,
+    peak,
+    pooling,
+    run,
+    through,
+)
 
 _EXACT_SUM = 2**40  # sums up to here leave float64 enough bits to truncate their mean rightly
 
 
-def _c_cast(x: np.ndarray, out: np.ndarray) -> None:
+def _c_cast(x: np.ndarray, stencil: None, out: np.ndarray) -> None:
     with np.errstate(invalid="ignore"):
         if x.dtype.kind == "f":
             x = np.where(x >= 2.0**63, x - 2.0**64, x).astype(np.int64)
-        copying(x.astype(np.uint8) if out.dtype.kind == "b" else x, out)
-
-
-def _like(x: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """The shape of x with another type, at no cost."""
-    return np.broadcast_to(np.zeros((), dtype), x.shape)
-
-
-def _is_whole(values: Any) -> bool:
-    return bool(np.all((np.abs(values) < 2.0**63) & (values == np.trunc(values))))
+        copying(x.astype(np.uint8) if out.dtype.kind == "b" else x, None, out)
 
 
 def _holds(dtype: np.dtype, value: float) -> bool:
@@ -43,135 +47,161 @@ def _holds(dtype: np.dtype, value: float) -> bool:
 
 
 def _used_fill(fill: Any, reaches: Sequence[Reach]) -> Any:
-    return fill if any(border == "constant" and (before or after) for _, before, after, border in reaches) else 0
+    return fill if any(reach.border == "constant" for reach in reaches) else 0
 
 
-def _one_border(reaches: Sequence[Reach]) -> bool:
-    """With a mode for each axis, SciPy's filters equal a sequence of 1-D ones to the last bit, so they run that way."""
-    return len({border for *_, border in reaches}) == 1
-
-
-def _wraps_in_uint64(x: np.ndarray, result: np.dtype, kernel: Kernel, fill: float) -> bool:
-    """The engine's cast wraps every integer type but this one, whose range float64 cannot span."""
-    if result.kind != "u" or result.itemsize < 8:
-        return False
-    return x.dtype.kind in "if" or fill < 0 or any((piece < 0).any() for piece in _steps.pieces(kernel))
-
-
-def _is_exact(x: np.ndarray, kernel: Kernel, fill: float) -> bool:
-    return x.dtype.kind in "biu" and _is_whole(float(fill)) and all(map(_is_whole, _steps.pieces(kernel)))
-
-
-def weighted(
-    x: np.ndarray, result: np.dtype, kernel: Kernel, reaches: Sequence[Reach], fill: Any, skip_zeros: bool = False
+def _in_turn(
+    translate: Callable[..., Step], pieces_of: Callable[[Any], Sequence[Any]], reaches: Sequence[Reach], *options: Any
 ) -> Step:
-    fill = _used_fill(fill, reaches)
-    if result.kind in "fc":
-        return filtering(kernel, reaches, fill, skip_zeros=skip_zeros)
-    if result.kind == "b":
-        return through(UINT8, weighted(x, UINT8, kernel, reaches, fill, skip_zeros))
-    if _is_exact(x, kernel, fill):
-        return _steps.wrapping(x, result, kernel, reaches, int(fill))
-    truncating = filtering(kernel, reaches, fill, skip_zeros=skip_zeros, truncate=True)
-    if _wraps_in_uint64(x, result, kernel, fill):
-        # In int64 a negative value has the same bits. Data that may lie above its range is cast from floats.
-        signed, floats = through(INT64, truncating), through(FLOAT64, truncating, _c_cast)
-        return lambda x, out: (signed if float(x.max()) < _EXACT_SUM else floats)(x, out)
-    return truncating
+    """A call of its own for each reach, with its piece of the stencil unless that is None."""
 
-
-def separable(
-    x: np.ndarray,
-    result: np.dtype,
-    vectors: Sequence[np.ndarray],
-    reaches: Sequence[Reach],
-    fill: Any,
-    gains: Sequence[float] | None = None,
-) -> Step:
-    """A pass for each vector in turn. Each multiplies the fill of those after it by its gain, or else leaves it."""
-    if not vectors:
-        return copying
-    if result.kind == "b":
-        return through(UINT8, separable(x, UINT8, vectors, reaches, fill, gains))
-    kernel, later_fill = Separable(*vectors), _used_fill(fill, reaches[1:])
-    # In the engine's single sweep, the fill goes through the early passes like any other value.
-    same_fill = later_fill == 0 or (gains is not None and _holds(result, fill))
-    if (
-        same_fill
-        and _one_border(reaches)
-        and (not _wraps_in_uint64(x, result, kernel, fill) or _is_exact(x, kernel, fill))
-    ):
-        return weighted(x, result, kernel, reaches, fill)
-    steps = []
-    for index, (vector, reach) in enumerate(zip(vectors, reaches)):
-        steps.append(weighted(_like(x, result) if index else x, result, vector, [reach], fill))
-        fill = fill * gains[index] if gains else fill
-    return chain(steps)
-
-
-def _exact_mean(reach: Reach, fill: int) -> Step:
-    """For integers beyond float64: with x = q * size + r, the mean is sum(q) + sum(r) / size."""
-    size = reach[1] + 1 + reach[2]
-    sums = [filtering(np.ones(size), [reach], part, "direct", exact=True) for part in divmod(fill, size)]
-
-    def step(x: np.ndarray, out: np.ndarray) -> None:
-        whole, rest = np.empty(x.shape, np.int64), np.empty(x.shape, np.int64)
-        for total, part, target in zip(sums, np.divmod(x, size), (whole, rest)):
-            total(part, target)
-        whole += rest // size
-        if x.dtype.kind == "i":
-            whole += (whole < 0) & (rest % size != 0)
-        copying(whole, out)
+    def step(x: np.ndarray, stencil: Any, out: np.ndarray) -> None:
+        source = x
+        for piece, reach in zip(pieces_of(stencil), reaches):
+            if piece is not None:
+                source = run(translate, source, piece, out, (reach,), *options)
+        if source is not out:
+            copying(x, None, out)
 
     return step
 
 
-def mean(x: np.ndarray, result: np.dtype, reaches: Sequence[Reach], fill: Any) -> Step:
+def weighted(
+    x: np.ndarray,
+    weights: Any,
+    out: np.ndarray,
+    reaches: Sequence[Reach],
+    fill: Any,
+    flip: bool = False,
+    skip_zeros: bool = False,
+    in_order: bool = True,
+    derive: Callable[[Any], Any] | None = None,
+) -> Step:
+    """Real weights, which `derive` may make from the stencil. As vectors, they all see x surrounded by the fill."""
+    result = UINT8 if out.dtype.kind == "b" else out.dtype
+    fill = _used_fill(fill, reaches)
+    plan = filtering(x, result, reaches, fill, flip, skip_zeros=skip_zeros, in_order=in_order, rounding="cast")
+    step: Step = plan.run if derive is None else deriving(plan, derive)
+    return through(UINT8, step) if out.dtype.kind == "b" else step
+
+
+def complex_weighted(reaches: Sequence[Reach], fill: complex, flip: bool, skip_zeros: bool) -> Step:
+    """As up to four real correlations, each rounded on its own. A correlation conjugates the weights."""
+    real_rules, imaginary_rules = ((tuple(reaches), part, flip, skip_zeros) for part in (fill.real, fill.imag))
+
+    def step(x: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+        x, weights = x.copy() if np.may_share_memory(x, out) else x, weights if flip else weights.conj()
+        run(weighted, x.real, weights.real, out.real, *real_rules)
+        run(weighted, x.real, weights.imag, out.imag, *real_rules)
+        if x.dtype.kind == "c":
+            spare = np.empty(x.shape, x.real.dtype)
+            out.real -= run(weighted, x.imag, weights.imag, spare, *imaginary_rules)
+            out.imag += run(weighted, x.imag, weights.real, spare, *imaginary_rules)
+
+    return step
+
+
+def separable(
+    x: np.ndarray,
+    out: np.ndarray,
+    vectors_of: Callable[[Any], tuple[Any, ...]],
+    reaches: Sequence[Reach],
+    fill: Any,
+    pads_once: bool = False,
+    in_order: bool = True,
+) -> Step:
+    """A pass for each vector that is not None. Each is padded with the fill anew, unless x `pads_once`."""
     if not reaches:
         return copying
-    if result.kind in "fc":
-        sweeps = [reaches] if _one_border(reaches) else [[reach] for reach in reaches]
-        return chain([pooling("mean", sweep, fill) for sweep in sweeps])
-    sizes = [before + 1 + after for _, before, after, _ in reaches]
-    usual = separable(x, result, [np.full(size, 1 / size) for size in sizes], reaches, fill, [1] * len(sizes))
+    if pads_once or _used_fill(fill, reaches[1:]) == 0:
+        return weighted(x, None, out, reaches, fill, in_order=in_order, derive=vectors_of)
+    if out.dtype.kind == "b":
+        return through(UINT8, separable(x, like(out, UINT8), vectors_of, reaches, fill, pads_once, in_order))
+    return _in_turn(weighted, vectors_of, reaches, fill, False, False, in_order)
+
+
+def _sides(size: Any, count: int) -> list[int | None]:
+    """None along an axis that is left alone."""
+    return [side if side > 1 else None for side in (size if isinstance(size, tuple) else [size] * count)]
+
+
+def _exact_mean(x: np.ndarray, size: int, out: np.ndarray, reaches: Sequence[Reach], fill: int) -> Step:
+    """For integers beyond float64, along one axis: with x = q * size + r, the mean is sum(q) + sum(r) / size."""
+
+    def step(x: np.ndarray, size: int, out: np.ndarray) -> None:
+        whole, rest = (
+            run(weighted, part, np.ones(size), np.empty(x.shape, INT64), reaches, outside)
+            for part, outside in zip(np.divmod(x, size), divmod(fill, size))
+        )
+        whole += rest // size
+        if x.dtype.kind == "i":
+            whole += (whole < 0) & (rest % size != 0)
+        copying(whole, None, out)
+
+    return step
+
+
+def mean(x: np.ndarray, size: Any, out: np.ndarray, reaches: Sequence[Reach], fill: Any) -> Step:
+    """Over a box, whose size is an int or a tuple."""
+    if not reaches:
+        return copying
+
+    def sides_of(size: Any) -> list[int | None]:
+        return _sides(size, len(reaches))
+
+    def vectors_of(size: Any) -> tuple[Any, ...]:
+        return tuple(side and np.full(side, 1 / side) for side in sides_of(size))
+
     fill = _used_fill(fill, reaches)
-    if x.dtype.kind not in "iu" or min(x.itemsize, result.itemsize) < 8 or not _is_whole(float(fill)):
+    if out.dtype.kind in "fc":
+        if len({reach.border for reach in reaches}) > 1:  # SciPy's result is then that of its 1-D filters, to the bit
+            return _in_turn(mean, sides_of, reaches, fill)
+        pool = pooling(x, size, out.dtype, "mean", reaches, fill)
+        folding = filtering(x, out.dtype, reaches, fill, double=True)  # it adds up the taps that read the same cell
+
+        def choose(size: Any) -> tuple[Any, Any]:
+            is_long = (max(size) if isinstance(size, tuple) else size) > LONGEST_MEAN
+            return (folding, vectors_of(size)) if is_long else (pool, size)
+
+        return Derived(pool, choose).run
+    usual = separable(x, out, vectors_of, reaches, fill, _holds(out.dtype, fill), in_order=False)
+    if x.dtype.kind not in "iu" or min(x.itemsize, out.itemsize) < 8 or not _holds(INT64, fill):
         return usual
-    exact = chain([_exact_mean(reach, int(fill)) for reach in reaches])
-    return lambda x, out: (usual if _steps.peak(x) * max(sizes) < _EXACT_SUM else exact)(x, out)
+    exact = _in_turn(_exact_mean, sides_of, reaches, int(fill))
+    return lambda x, size, out: (usual if peak(x) * int(np.max(size)) < _EXACT_SUM else exact)(x, size, out)
 
 
 def _extreme_pass(
-    source: np.dtype, result: np.dtype, operation: str, reaches: Sequence[Reach], fill: float, footprint: Any = None
+    x: np.ndarray, window: Any, out: np.ndarray, reaches: Sequence[Reach], operation: str, fill: float
 ) -> Step:
-    step = pooling(operation, reaches, fill, footprint)
-    if result.kind == "f" or (result == source and _holds(source, fill)):
-        return step
-    return through(source if source.kind != "f" and _holds(source, fill) else FLOAT64, step, _c_cast)
+    source = x.dtype.newbyteorder("=")
+    if out.dtype.kind == "f" or (out.dtype == source and _holds(source, fill)):
+        return pooling(x, window, out.dtype, operation, reaches, fill).run
+    middle = source if source.kind != "f" and _holds(source, fill) else FLOAT64
+    return through(middle, pooling(x, window, middle, operation, reaches, fill).run, _c_cast)
 
 
-def extreme(
-    x: np.ndarray, result: np.dtype, operation: str, reaches: Sequence[Reach], fill: float, footprint: Any = None
-) -> Step:
+def extreme(x: np.ndarray, window: Any, out: np.ndarray, reaches: Sequence[Reach], operation: str, fill: float) -> Step:
     """The "max" or "min" over a box, or over a footprint."""
     if not reaches:
         return copying
-    fill, source = _used_fill(fill, reaches), x.dtype.newbyteorder("=")
+    fill, source, result = _used_fill(fill, reaches), x.dtype.newbyteorder("="), out.dtype
+    is_box = not isinstance(window, np.ndarray)
     if source.kind != "f" and not _holds(source, fill):
         low, high = integer_range(source)
         never_wins = not fill >= low if operation == "max" else not fill <= high
-        if never_wins and (footprint is None or not math.isfinite(fill)):
+        if never_wins and (is_box or not math.isfinite(fill)):
             fill = low if operation == "max" else high
-        elif result.kind != "f" or footprint is not None:
+        elif result.kind != "f" or not is_box:
             # A footprint's fill is cast to the input's type first. So can a box's be, if that keeps its order.
             if not math.isfinite(fill) or fill in (float(low), float(high)):
                 fill = high if fill > 0 else low
-            elif footprint is not None or (low < fill < high and result == source):
-                fill = _steps.wrapped(int(fill), UINT8 if source.kind == "b" else source)
-    if footprint is not None or result.kind == "f" or (result == source and _holds(source, fill)):
-        return _extreme_pass(source, result, operation, reaches, fill, footprint)
-    sources = [source] + [result] * (len(reaches) - 1)
-    return chain([_extreme_pass(each, result, operation, [reach], fill) for each, reach in zip(sources, reaches)])
+            elif not is_box or (low < fill < high and result == source):
+                low, high = integer_range(UINT8 if source.kind == "b" else source)
+                fill = (int(fill) - low) % (high - low + 1) + low
+    if not is_box or result.kind == "f" or (result == source and _holds(source, fill)):
+        return _extreme_pass(x, window, out, reaches, operation, fill)
+    return _in_turn(_extreme_pass, lambda size: _sides(size, len(reaches)), reaches, operation, fill)
 
 
 def summed(terms: Sequence[Step], squares: bool = False) -> Step:
@@ -179,13 +209,13 @@ def summed(terms: Sequence[Step], squares: bool = False) -> Step:
     if not terms:
         return copying
 
-    def step(x: np.ndarray, out: np.ndarray) -> None:
+    def step(x: np.ndarray, stencil: Any, out: np.ndarray) -> None:
         if np.may_share_memory(x, out):
             x = x.copy()
         spare = np.empty(out.shape, out.dtype)
         for index, term in enumerate(terms):
             part = spare if index else out
-            term(x, part)
+            term(x, stencil, part)
             if squares:
                 part *= part
             if index:
@@ -194,14 +224,3 @@ def summed(terms: Sequence[Step], squares: bool = False) -> Step:
             np.sqrt(out, out=out, casting="unsafe")
 
     return step
-
-
-def laplacian(x: np.ndarray, result: np.dtype, reaches: Sequence[Reach], fill: Any) -> Step:
-    second = np.array([1.0, -2.0, 1.0])
-    adds_alike = result.kind in "fc" or (result.kind != "b" and _is_exact(x, second, fill))
-    if not (adds_alike and 1 < len(reaches) <= 3):
-        return summed([weighted(x, result, second, [reach], fill) for reach in reaches])
-    cross = np.zeros((3,) * len(reaches))
-    for axis in range(cross.ndim):
-        cross[(1,) * axis + (slice(None),) + (1,) * (cross.ndim - 1 - axis)] += second
-    return weighted(x, result, cross, reaches, fill, skip_zeros=True)

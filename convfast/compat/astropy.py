@@ -7,20 +7,21 @@ from __future__ import annotations
 
 import math
 import sys
-import warnings
 from typing import Any
 
 import numpy as np
 
-from convfast._engine.calls import is_masked
+from convfast._engine.core.validate import is_instance, warn
+from convfast._engine.frontend.call import call
+from convfast._engine.ops.correlate.request import Conventions, FilterRequest
 from convfast.compat._hosts import Host, as_data, host_class
-from convfast.compat._steps import Reach, Step, filtering, run
 
 __all__ = ["convolve"]
 
 _host = Host("astropy.convolution")
 
 _BOUNDARIES = {None: "constant", "fill": "constant", "wrap": "wrap", "extend": "edge"}
+_CONVENTIONS = Conventions(double=True, any_weights=True)
 _SMALLEST_SUM = 0.01  # of a kernel that may be normalised
 
 
@@ -28,17 +29,12 @@ def __getattr__(name: str) -> Any:
     return host_class("astropy.convolution.utils", name) if name == "KernelSizeError" else _host.attribute(name)
 
 
-def _is_a(value: Any, module: str, name: str) -> bool:
-    """Without importing the module: if nobody has, there is no such object."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
-
-
 def _is_kernel(value: Any) -> bool:
-    return _is_a(value, "astropy.convolution.core", "Kernel")
+    return is_instance(value, "astropy.convolution.core", "Kernel")
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, host_class("astropy.utils.exceptions", "AstropyUserWarning", UserWarning), stacklevel=4)
+    warn(message, host_class("astropy.utils.exceptions", "AstropyUserWarning", UserWarning))
 
 
 def _size_error(message: str) -> Exception:
@@ -100,62 +96,51 @@ def _check_sum(total: float, tolerance: float, interpolate: bool) -> None:
     )
 
 
-def _interpolating(weights: np.ndarray, reaches: list[Reach], fill: float, gain: float) -> Step:
+def _interpolate_into(out: np.ndarray, x: np.ndarray, weights: np.ndarray, request: FilterRequest, gain: float) -> None:
     """For weights that may add up to 0 over the valid cells around a valid one, which then keeps its value."""
-    sums = filtering(weights, reaches, 0 if math.isnan(fill) else fill)
-    shares = filtering(weights, reaches, 0 if math.isnan(fill) else 1, "direct")
-
-    def step(x: np.ndarray, out: np.ndarray) -> None:
-        valid, top, bottom = ~np.isnan(x), np.empty(out.shape), np.empty(out.shape)
-        sums(np.where(valid, x, 0), top)
-        shares(valid, bottom)
-        with np.errstate(all="ignore"):
-            out[...] = gain * np.where(bottom == 0, x[_centre(x.shape, out.shape)], top / bottom)
-
-    return step
+    valid, is_outside_valid = ~np.isnan(x), not math.isnan(request.fill)
+    sums = request._replace(fill=request.fill if is_outside_valid else 0, dtype=float)
+    top = call(FilterRequest, sums, np.where(valid, x, 0), weights)
+    bottom = call(FilterRequest, sums._replace(fill=int(is_outside_valid), method="direct"), valid, weights)
+    with np.errstate(all="ignore"):
+        out[...] = gain * np.where(bottom == 0, x[_centre(x.shape, out.shape)], top / bottom)
 
 
 def _centre(shape: tuple[int, ...], inner: tuple[int, ...]) -> tuple[slice, ...]:
     return tuple(slice((size - length) // 2, (size + length) // 2) for size, length in zip(shape, inner))
 
 
-def _translate(
-    x: np.ndarray,
+def _convolve_into(
     out: np.ndarray,
-    kernel: np.ndarray,
+    x: np.ndarray,
+    weights: np.ndarray,
     boundary: str | None,
     fill: float,
     interpolate: bool,
     normalize: bool,
     tolerance: float,
-) -> Step:
-    weights = np.flip(kernel).astype(float)
-    total = float(weights.sum())
+) -> None:
+    total = float(np.add.reduce(weights, None, float))
     if normalize or interpolate:
         _check_sum(total, tolerance, interpolate)
-    halves = [0 if boundary is None else length // 2 for length in weights.shape]
-    reaches = [(axis, half, half, _BOUNDARIES[boundary]) for axis, half in enumerate(halves)]
+    if boundary is None:  # a frame of zeros, which astropy rescales with the rest
+        out.fill(math.nan if normalize != interpolate and math.isnan(0 / total if normalize else 0 * total) else 0)
+        out = out[_centre(x.shape, tuple(size - length + 1 for size, length in zip(x.shape, weights.shape)))]
+    padding, border = "valid" if boundary is None else "same", _BOUNDARIES[boundary]
     if interpolate and not (weights.min() >= 0 and weights.flat[weights.size // 2] > 0 and math.isfinite(total)):
-        step = _interpolating(weights, reaches, fill, 1 if normalize else total)
-    else:
+        request = FilterRequest(True, padding, border, fill, conventions=_CONVENTIONS)
+        _interpolate_into(out, x, weights, request, 1 if normalize else total)
+        return
+    if normalize and total != 1:
         with np.errstate(invalid="ignore"):
-            weights = weights / total if normalize else weights
-        step = filtering(weights, reaches, fill, nan="omit" if interpolate else "propagate")
-    if boundary is not None:
-        return step
-    inside = _centre(x.shape, tuple(size - length + 1 for size, length in zip(x.shape, weights.shape)))
-    frame = math.nan if normalize != interpolate and math.isnan(0 / total if normalize else 0 * total) else 0
-
-    def framed(x: np.ndarray, out: np.ndarray) -> None:
-        out.fill(frame)  # zeros, which astropy rescales with the rest
-        step(x, out[inside])
-
-    return framed
+            weights = np.divide(weights, total, dtype=float)
+    nan = "omit" if interpolate else "propagate"
+    call(FilterRequest, FilterRequest(True, padding, border, fill, nan=nan, conventions=_CONVENTIONS), x, weights, out)
 
 
 def _as_kernel(result: np.ndarray, array: Any, kernel: Any) -> Any:
     for name in ("Kernel1D", "Kernel2D"):
-        if _is_a(array, "astropy.convolution.core", name):
+        if is_instance(array, "astropy.convolution.core", name):
             wrapped = _host.attribute(name)(array=result)
             wrapped._is_bool = False
             wrapped._separable = array.separable and (kernel.separable if _is_kernel(kernel) else True)
@@ -180,7 +165,7 @@ def convolve(
     >>> convolve([1, np.nan, 3], [1, 1, 1], boundary="extend")
     array([1., 2., 3.])
     """
-    if _is_a(array, "astropy.nddata", "NDData"):
+    if is_instance(array, "astropy.nddata", "NDData"):
         unpacking = sys.modules["astropy.nddata"].support_nddata(data="array")(convolve)
         rest = (nan_treatment, normalize_kernel, mask, preserve_nan, normalization_zero_tol)
         return unpacking(array, kernel, boundary, fill_value, *rest)
@@ -188,7 +173,7 @@ def convolve(
         raise ValueError(f"Invalid boundary option: must be one of {list(_BOUNDARIES)}, not {boundary!r}")
     if nan_treatment not in ("interpolate", "fill"):
         raise ValueError(f"nan_treatment must be one of 'interpolate','fill', not {nan_treatment!r}")
-    if is_masked(kernel) and kernel.mask.any():
+    if is_instance(kernel, "numpy.ma", "MaskedArray") and kernel.mask.any():
         raise ValueError(
             "The kernel is a masked array with masked values. "
             "Use kernel.filled(fill_value) to fill masked values before passing to convolve."
@@ -211,7 +196,7 @@ def convolve(
     fill = float(fill_value) if boundary == "fill" else 0.0
     interpolate = nan_treatment == "interpolate" and (has_nan or math.isnan(fill))
     result = np.empty(x.shape, dtype)
-    run(_translate, x, result, weights, boundary, fill, interpolate, bool(normalize_kernel), normalization_zero_tol)
+    _convolve_into(result, x, weights, boundary, fill, interpolate, bool(normalize_kernel), normalization_zero_tol)
 
     if preserve_nan and missing is not None:
         result[missing] = np.nan

@@ -11,7 +11,16 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from convfast.compat import _cv2_steps as translate
-from convfast.compat._cv2_arguments import FILTERED, ISOLATED, images, matrix
+from convfast.compat._cv2_arguments import (
+    CENTRE,
+    FILTERED,
+    ISOLATED,
+    as_vector,
+    box_sides,
+    images,
+    matrix,
+    shape_if_special,
+)
 from convfast.compat._hosts import Host, host_class
 from convfast.compat._steps import run
 
@@ -37,7 +46,7 @@ def __getattr__(name: str) -> Any:
 
 @_host.drop_in
 def filter2D(
-    src: np.ndarray, ddepth: int, kernel: np.ndarray, dst: np.ndarray | None = None, anchor: Pair = (-1, -1),
+    src: np.ndarray, ddepth: int, kernel: np.ndarray, dst: np.ndarray | None = None, anchor: Pair = CENTRE,
     delta: float = 0, borderType: int = BORDER_DEFAULT,
 ) -> np.ndarray:  # fmt: skip
     """Correlates each channel with the kernel, and adds `delta`.
@@ -45,17 +54,21 @@ def filter2D(
     >>> filter2D(np.array([[10, 100, 200]], np.uint8), -1, np.array([[1, 1, 0]]))
     array([[110, 110, 255]], dtype=uint8)
     """
-    return run(translate.dense, *images(src, ddepth, dst), matrix(kernel, "kernel"), anchor, delta, borderType)
+    (x, out), taps = images(src, ddepth, dst), matrix(kernel, "kernel")
+    shape = shape_if_special(taps.shape, anchor, borderType)
+    return run(translate.dense, x, taps, out, anchor, delta, borderType, shape)
 
 
 @_host.drop_in
 def sepFilter2D(
     src: np.ndarray, ddepth: int, kernelX: np.ndarray, kernelY: np.ndarray, dst: np.ndarray | None = None,
-    anchor: Pair = (-1, -1), delta: float = 0, borderType: int = BORDER_DEFAULT,
+    anchor: Pair = CENTRE, delta: float = 0, borderType: int = BORDER_DEFAULT,
 ) -> np.ndarray:  # fmt: skip
     """Correlates the rows with `kernelX` and the columns with `kernelY`, and adds `delta`."""
-    across, down = matrix(kernelX, "kernelX"), matrix(kernelY, "kernelY")
-    return run(translate.separable, *images(src, ddepth, dst), across, down, anchor, delta, borderType)
+    x, out = images(src, ddepth, dst)
+    across, down = as_vector(kernelX, "kernelX"), as_vector(kernelY, "kernelY")
+    shape = shape_if_special((len(down), len(across)), anchor, borderType)
+    return run(translate.separable, x, (down, across), out, anchor, delta, borderType, shape)
 
 
 @_host.drop_in
@@ -64,25 +77,28 @@ def GaussianBlur(
     borderType: int = BORDER_DEFAULT, hint: int = ALGO_HINT_DEFAULT,
 ) -> np.ndarray:  # fmt: skip
     """Blurs with a Gaussian. A size of 0 follows from its sigma, and a sigma of 0 from its size. `hint` is unused."""
-    return run(translate.gaussian, *images(src, -1, dst), ksize, sigmaX, sigmaY, borderType)
+    x, out = images(src, -1, dst)
+    return run(translate.gaussian, x, (ksize, sigmaX, sigmaY), out, borderType)
 
 
 @_host.drop_in
 def blur(
-    src: np.ndarray, ksize: Pair, dst: np.ndarray | None = None, anchor: Pair = (-1, -1),
+    src: np.ndarray, ksize: Pair, dst: np.ndarray | None = None, anchor: Pair = CENTRE,
     borderType: int = BORDER_DEFAULT,
 ) -> np.ndarray:  # fmt: skip
     """The mean over a box."""
-    return run(translate.box, *images(src, -1, dst, _SUMMED), ksize, anchor, True, borderType)
+    (x, out), sides = images(src, -1, dst, _SUMMED), box_sides(ksize)
+    return run(translate.box, x, sides, out, anchor, True, borderType, shape_if_special(sides, anchor, borderType))
 
 
 @_host.drop_in
 def boxFilter(
-    src: np.ndarray, ddepth: int, ksize: Pair, dst: np.ndarray | None = None, anchor: Pair = (-1, -1),
+    src: np.ndarray, ddepth: int, ksize: Pair, dst: np.ndarray | None = None, anchor: Pair = CENTRE,
     normalize: bool = True, borderType: int = BORDER_DEFAULT,
 ) -> np.ndarray:  # fmt: skip
     """The mean over a box, or its sum."""
-    return run(translate.box, *images(src, ddepth, dst, _SUMMED), ksize, anchor, normalize, borderType)
+    (x, out), sides = images(src, ddepth, dst, _SUMMED), box_sides(ksize)
+    return run(translate.box, x, sides, out, anchor, normalize, borderType, shape_if_special(sides, anchor, borderType))
 
 
 @_host.drop_in
@@ -91,7 +107,8 @@ def Sobel(
     delta: float = 0, borderType: int = BORDER_DEFAULT,
 ) -> np.ndarray:  # fmt: skip
     """Sobel's derivative of orders `dx` and `dy`."""
-    return run(translate.derivative, *images(src, ddepth, dst), dx, dy, ksize, scale, delta, borderType)
+    x, out = images(src, ddepth, dst)
+    return run(translate.derivative, x, None, out, dx, dy, ksize, scale, delta, borderType)
 
 
 @_host.drop_in
@@ -100,7 +117,8 @@ def Scharr(
     delta: float = 0, borderType: int = BORDER_DEFAULT,
 ) -> np.ndarray:  # fmt: skip
     """Scharr's first derivative along x or y."""
-    return run(translate.derivative, *images(src, ddepth, dst), dx, dy, FILTER_SCHARR, scale, delta, borderType)
+    x, out = images(src, ddepth, dst)
+    return run(translate.derivative, x, None, out, dx, dy, FILTER_SCHARR, scale, delta, borderType)
 
 
 @_host.drop_in
@@ -109,28 +127,29 @@ def Laplacian(
     delta: float = 0, borderType: int = BORDER_DEFAULT,
 ) -> np.ndarray:  # fmt: skip
     """The sum of Sobel's second derivatives along x and y."""
-    return run(translate.laplacian, *images(src, ddepth, dst), ksize, scale, delta, borderType)
+    x, out = images(src, ddepth, dst)
+    return run(translate.laplacian, x, None, out, ksize, scale, delta, borderType)
+
+
+def _extreme(operation: str, src: Any, kernel: Any, dst: Any, anchor: Any, count: Any, border: Any, value: Any) -> Any:
+    (x, out), cells = images(src, -1, dst, _ORDERED), matrix(kernel, "kernel")
+    shape = shape_if_special(cells.shape, anchor, border) if count == 1 else cells.shape
+    return run(translate.morphology, x, cells, out, operation, anchor, count, border, value, shape)
 
 
 @_host.drop_in
 def dilate(
-    src: np.ndarray, kernel: np.ndarray | None, dst: np.ndarray | None = None, anchor: Pair = (-1, -1),
+    src: np.ndarray, kernel: np.ndarray | None, dst: np.ndarray | None = None, anchor: Pair = CENTRE,
     iterations: int = 1, borderType: int = BORDER_CONSTANT, borderValue: float | Sequence[float] | None = None,
 ) -> np.ndarray:  # fmt: skip
     """The maximum under the kernel's non-zero cells. A kernel of None is a 3×3 box."""
-    x, out = images(src, -1, dst, _ORDERED)
-    return run(
-        translate.morphology, x, out, "max", matrix(kernel, "kernel"), anchor, iterations, borderType, borderValue
-    )
+    return _extreme("max", src, kernel, dst, anchor, iterations, borderType, borderValue)
 
 
 @_host.drop_in
 def erode(
-    src: np.ndarray, kernel: np.ndarray | None, dst: np.ndarray | None = None, anchor: Pair = (-1, -1),
+    src: np.ndarray, kernel: np.ndarray | None, dst: np.ndarray | None = None, anchor: Pair = CENTRE,
     iterations: int = 1, borderType: int = BORDER_CONSTANT, borderValue: float | Sequence[float] | None = None,
 ) -> np.ndarray:  # fmt: skip
     """The minimum under the kernel's non-zero cells. A kernel of None is a 3×3 box."""
-    x, out = images(src, -1, dst, _ORDERED)
-    return run(
-        translate.morphology, x, out, "min", matrix(kernel, "kernel"), anchor, iterations, borderType, borderValue
-    )
+    return _extreme("min", src, kernel, dst, anchor, iterations, borderType, borderValue)

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from convfast._engine.arrays import as_array, check_numeric
-from convfast._engine.window import choice
-from convfast.compat._convolution import Rules, convolve_into, part_of_full, reversed_conjugate
+from convfast._engine.core.validate import as_array, check_numeric, choice
+from convfast.compat._convolution import Rules, convolved, reversed_conjugate
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -35,15 +34,14 @@ def _result_type(*arrays: np.ndarray) -> np.dtype:
 
 def _convolved(data: np.ndarray, kernel: np.ndarray, shape: str, dtype: np.dtype) -> np.ndarray:
     choice("shape", shape, ("full", "same", "valid"))
-    starts, sides = part_of_full(shape, data.shape, kernel.shape, late=True)
-    if shape != "same":  # an empty axis counts as one of length 1
-        sides = [
-            side if n and k else max(n, k * (shape == "full")) for side, n, k in zip(sides, data.shape, kernel.shape)
-        ]
-    out = np.empty(sides, dtype)
-    if kernel.size > data.size and np.isfinite(data).all():
-        return convolve_into(out, kernel, data, starts, Rules())
-    return convolve_into(out, data, kernel, starts, Rules(padded=False, skip_zeros=True))
+    if data.size == 0 or kernel.size == 0:
+        return np.empty((0, 0), dtype)
+    if shape == "valid" and (kernel.shape[0] > data.shape[0] or kernel.shape[1] > data.shape[1]):
+        return np.empty([max(size - taps + 1, 0) for size, taps in zip(data.shape, kernel.shape)], dtype)
+    if shape == "full" and kernel.size > data.size and np.isfinite(data).all():
+        return convolved(kernel, data, shape, Rules(dtype=dtype))
+    padding = "same_after" if shape == "same" else shape
+    return convolved(data, kernel, padding, Rules(padded=False, skip_zeros=True, dtype=dtype))
 
 
 def conv2(*arrays: ArrayLike | str, shape: str = "full") -> np.ndarray:

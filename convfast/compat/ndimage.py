@@ -5,7 +5,6 @@ The border modes have SciPy's meanings: its "reflect" is convfast's "symmetric",
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from convfast.compat import _ndimage_arguments as translate
 from convfast.compat._hosts import Host, as_scipy_data
-from convfast.compat._ndimage_arguments import destination
+from convfast.compat._ndimage_arguments import as_length, as_window, destination, sides_if_shifted
 from convfast.compat._steps import run
 
 if TYPE_CHECKING:
@@ -48,9 +47,9 @@ _host = Host("scipy.ndimage")
 __getattr__ = _host.attribute
 
 
-def _warn_of_unused_size(size: Any, footprint: Any) -> None:
-    if size is not None and footprint is not None:
-        warnings.warn("ignoring size because footprint is set", UserWarning, stacklevel=4)
+def _as_weights(weights: ArrayLike) -> np.ndarray:
+    taps = np.asarray(weights)
+    return taps if taps.dtype.char in "dfl" else taps.astype(complex if taps.dtype.kind == "c" else float)
 
 
 @_host.drop_in
@@ -63,9 +62,9 @@ def correlate(
     >>> correlate([1, 2, 4], [1, 10])
     array([11, 21, 42])
     """
-    x, taps = as_scipy_data(input), np.asarray(weights)
+    x, taps = as_scipy_data(input), _as_weights(weights)
     out = destination(x, output, "c" in (x.dtype.kind, taps.dtype.kind))
-    return run(translate.correlation, x, out, taps, False, mode, cval, origin, axes)
+    return run(translate.correlation, x, taps, out, False, mode, cval, origin, axes, sides_if_shifted(taps, origin))
 
 
 @_host.drop_in
@@ -74,9 +73,9 @@ def convolve(
     cval: complex = 0.0, origin: Integers = 0, *, axes: Integers | None = None,
 ) -> np.ndarray:  # fmt: skip
     """Convolves with the weights. A zero weight is no part of the window."""
-    x, taps = as_scipy_data(input), np.asarray(weights)
+    x, taps = as_scipy_data(input), _as_weights(weights)
     out = destination(x, output, "c" in (x.dtype.kind, taps.dtype.kind))
-    return run(translate.correlation, x, out, taps, True, mode, cval, origin, axes)
+    return run(translate.correlation, x, taps, out, True, mode, cval, origin, axes, sides_if_shifted(taps, origin))
 
 
 @_host.drop_in
@@ -85,9 +84,9 @@ def correlate1d(
     cval: complex = 0.0, origin: int = 0,
 ) -> np.ndarray:  # fmt: skip
     """Correlates along one axis with the conjugate of the weights."""
-    x, taps = as_scipy_data(input), np.asarray(weights)
+    x, taps = as_scipy_data(input), _as_weights(weights)
     out = destination(x, output, "c" in (x.dtype.kind, taps.dtype.kind))
-    return run(translate.correlation_1d, x, out, taps, False, axis, mode, cval, origin)
+    return run(translate.correlation_1d, x, taps, out, False, axis, mode, cval, origin, sides_if_shifted(taps, origin))
 
 
 @_host.drop_in
@@ -96,9 +95,9 @@ def convolve1d(
     cval: complex = 0.0, origin: int = 0,
 ) -> np.ndarray:  # fmt: skip
     """Convolves along one axis."""
-    x, taps = as_scipy_data(input), np.asarray(weights)
+    x, taps = as_scipy_data(input), _as_weights(weights)
     out = destination(x, output, "c" in (x.dtype.kind, taps.dtype.kind))
-    return run(translate.correlation_1d, x, out, taps, True, axis, mode, cval, origin)
+    return run(translate.correlation_1d, x, taps, out, True, axis, mode, cval, origin, sides_if_shifted(taps, origin))
 
 
 @_host.drop_in
@@ -108,7 +107,7 @@ def gaussian_filter(
 ) -> np.ndarray:  # fmt: skip
     """Blurs with a Gaussian, or takes its derivative of some `order` along each axis."""
     x = as_scipy_data(input)
-    return run(translate.gaussian, x, destination(x, output), sigma, order, mode, cval, truncate, radius, axes)
+    return run(translate.gaussian, x, sigma, destination(x, output), order, mode, cval, truncate, radius, axes)
 
 
 @_host.drop_in
@@ -119,7 +118,7 @@ def gaussian_filter1d(
     """A Gaussian, or its derivative, along one axis."""
     x = as_scipy_data(input)
     out = destination(x, output, x.dtype.kind == "c")
-    return run(translate.gaussian_1d, x, out, sigma, axis, order, mode, cval, truncate, radius)
+    return run(translate.gaussian_1d, x, sigma, out, axis, order, mode, cval, truncate, radius)
 
 
 @_host.drop_in
@@ -129,7 +128,7 @@ def gaussian_laplace(
 ) -> np.ndarray:  # fmt: skip
     """The sum of the Gaussian's second derivatives. `kwargs` may give `truncate` and `radius`."""
     x = as_scipy_data(input)
-    return run(translate.gaussian_derivatives, x, destination(x, output), 2, sigma, mode, cval, axes, kwargs)
+    return run(translate.gaussian_derivatives, x, sigma, destination(x, output), 2, mode, cval, axes, kwargs)
 
 
 @_host.drop_in
@@ -139,7 +138,7 @@ def gaussian_gradient_magnitude(
 ) -> np.ndarray:  # fmt: skip
     """The length of the Gaussian's gradient. `kwargs` may give `truncate` and `radius`."""
     x = as_scipy_data(input)
-    return run(translate.gaussian_derivatives, x, destination(x, output), 1, sigma, mode, cval, axes, kwargs)
+    return run(translate.gaussian_derivatives, x, sigma, destination(x, output), 1, mode, cval, axes, kwargs)
 
 
 @_host.drop_in
@@ -149,7 +148,7 @@ def sobel(
 ) -> np.ndarray:  # fmt: skip
     """The difference (-1, 0, 1) along `axis`, smoothed by (1, 2, 1) along the others."""
     x = as_scipy_data(input)
-    return run(translate.edges, x, destination(x, output), 2, axis, mode, cval)
+    return run(translate.edges, x, None, destination(x, output), 2, axis, mode, cval)
 
 
 @_host.drop_in
@@ -159,7 +158,7 @@ def prewitt(
 ) -> np.ndarray:  # fmt: skip
     """The difference (-1, 0, 1) along `axis`, smoothed by (1, 1, 1) along the others."""
     x = as_scipy_data(input)
-    return run(translate.edges, x, destination(x, output), 1, axis, mode, cval)
+    return run(translate.edges, x, None, destination(x, output), 1, axis, mode, cval)
 
 
 @_host.drop_in
@@ -169,7 +168,7 @@ def laplace(
 ) -> np.ndarray:  # fmt: skip
     """The sum of the second differences (1, -2, 1) along each axis."""
     x = as_scipy_data(input)
-    return run(translate.laplacian, x, destination(x, output), mode, cval, axes)
+    return run(translate.laplacian, x, None, destination(x, output), mode, cval, axes)
 
 
 @_host.drop_in
@@ -178,9 +177,9 @@ def uniform_filter(
     cval: complex = 0.0, origin: Integers = 0, *, axes: Integers | None = None,
 ) -> np.ndarray:  # fmt: skip
     """The mean over a box."""
-    x = as_scipy_data(input)
+    x, window = as_scipy_data(input), as_window(size, None)
     out = destination(x, output, x.dtype.kind == "c")
-    return run(translate.box, x, out, "mean", size, None, mode, cval, origin, axes)
+    return run(translate.box, x, window, out, "mean", mode, cval, origin, axes, sides_if_shifted(window, origin))
 
 
 @_host.drop_in
@@ -189,9 +188,9 @@ def uniform_filter1d(
     cval: complex = 0.0, origin: int = 0,
 ) -> np.ndarray:  # fmt: skip
     """The mean along one axis."""
-    x = as_scipy_data(input)
+    x, length = as_scipy_data(input), as_length(size)
     out = destination(x, output, x.dtype.kind == "c")
-    return run(translate.box_1d, x, out, "mean", size, axis, mode, cval, origin)
+    return run(translate.box_1d, x, length, out, "mean", axis, mode, cval, origin, sides_if_shifted(length, origin))
 
 
 @_host.drop_in
@@ -200,9 +199,9 @@ def maximum_filter(
     mode: Modes = "reflect", cval: float = 0.0, origin: Integers = 0, *, axes: Integers | None = None,
 ) -> np.ndarray:  # fmt: skip
     """The maximum over a box or a footprint."""
-    x = as_scipy_data(input)
-    _warn_of_unused_size(size, footprint)
-    return run(translate.box, x, destination(x, output), "max", size, footprint, mode, cval, origin, axes)
+    x, window = as_scipy_data(input), as_window(size, footprint)
+    out = destination(x, output)
+    return run(translate.box, x, window, out, "max", mode, cval, origin, axes, sides_if_shifted(window, origin))
 
 
 @_host.drop_in
@@ -211,8 +210,9 @@ def maximum_filter1d(
     cval: float = 0.0, origin: int = 0,
 ) -> np.ndarray:  # fmt: skip
     """The maximum along one axis."""
-    x = as_scipy_data(input)
-    return run(translate.box_1d, x, destination(x, output), "max", size, axis, mode, cval, origin)
+    x, length = as_scipy_data(input), as_length(size)
+    out = destination(x, output)
+    return run(translate.box_1d, x, length, out, "max", axis, mode, cval, origin, sides_if_shifted(length, origin))
 
 
 @_host.drop_in
@@ -221,9 +221,9 @@ def minimum_filter(
     mode: Modes = "reflect", cval: float = 0.0, origin: Integers = 0, *, axes: Integers | None = None,
 ) -> np.ndarray:  # fmt: skip
     """The minimum over a box or a footprint."""
-    x = as_scipy_data(input)
-    _warn_of_unused_size(size, footprint)
-    return run(translate.box, x, destination(x, output), "min", size, footprint, mode, cval, origin, axes)
+    x, window = as_scipy_data(input), as_window(size, footprint)
+    out = destination(x, output)
+    return run(translate.box, x, window, out, "min", mode, cval, origin, axes, sides_if_shifted(window, origin))
 
 
 @_host.drop_in
@@ -232,5 +232,6 @@ def minimum_filter1d(
     cval: float = 0.0, origin: int = 0,
 ) -> np.ndarray:  # fmt: skip
     """The minimum along one axis."""
-    x = as_scipy_data(input)
-    return run(translate.box_1d, x, destination(x, output), "min", size, axis, mode, cval, origin)
+    x, length = as_scipy_data(input), as_length(size)
+    out = destination(x, output)
+    return run(translate.box_1d, x, length, out, "min", axis, mode, cval, origin, sides_if_shifted(length, origin))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from convfast.compat._convolution import Rules, convolve_into, reversed_conjugate
+from convfast.compat._convolution import Rules, convolved
 from convfast.compat._hosts import Host, LeftToHost, as_data
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _host = Host("numpy")
 __getattr__ = _host.attribute
 
 _MODES = ("valid", "same", "full")
-_RULES = Rules(padded=False)
+_CONVOLVING, _CORRELATING = Rules(padded=False), Rules(flip=False, padded=False)
 _PLAIN_DISPATCH = np.ndarray.__array_function__
 
 
@@ -57,6 +57,8 @@ class _Dispatched:
 
 
 def _vector(value: Any, name: str, scalars: bool) -> np.ndarray:
+    if type(value) is np.ndarray and value.ndim == 1 and value.dtype.char in "dflDF" and len(value):
+        return value
     if type(value) is not np.ndarray and getattr(type(value), "__array_function__", _PLAIN_DISPATCH) != _PLAIN_DISPATCH:
         raise LeftToHost(f"a {type(value).__name__}")
     array = as_data(value)
@@ -88,15 +90,6 @@ def _mode_name(mode: Any) -> str:
     return _MODES[operator.index(mode)]
 
 
-def _convolved(a: np.ndarray, v: np.ndarray, mode: Any, late: bool) -> np.ndarray:
-    if len(v) > len(a):
-        a, v = v, a
-    mode, size, taps = _mode_name(mode), len(a), len(v)
-    start = 0 if mode == "full" else taps - 1 if mode == "valid" else (taps - 1 + late) // 2
-    length = size if mode == "same" else size + taps - 1 - 2 * start
-    return convolve_into(np.empty(length, np.promote_types(a.dtype, v.dtype)), a, v, (start,), _RULES)
-
-
 @_Dispatched
 def convolve(a: ArrayLike, v: ArrayLike, mode: str = "full") -> np.ndarray:
     """The convolution of two 1-D sequences, as `numpy.convolve`.
@@ -104,11 +97,23 @@ def convolve(a: ArrayLike, v: ArrayLike, mode: str = "full") -> np.ndarray:
     >>> convolve([1, 2, 3], [1, 10])
     array([ 1, 12, 23, 30])
     """
-    return _convolved(_vector(a, "a", True), _vector(v, "v", True), mode, False)
+    first, second = _vector(a, "a", True), _vector(v, "v", True)
+    if len(second) > len(first):
+        first, second = second, first
+    return convolved(first, second, mode if type(mode) is str and mode in _MODES else _mode_name(mode), _CONVOLVING)
 
 
 @_Dispatched
 def correlate(a: ArrayLike, v: ArrayLike, mode: str = "valid") -> np.ndarray:
     """The correlation of `a` with the conjugate of `v`, as `numpy.correlate`."""
     first, second = _vector(a, "first array argument", False), _vector(v, "second array argument", False)
-    return _convolved(first, reversed_conjugate(second), mode, len(second) > len(first))
+    padding = mode if type(mode) is str and mode in _MODES else _mode_name(mode)
+    second = second.conj() if second.dtype.kind == "c" else second
+    if len(second) > len(first):
+        result = convolved(second[::-1], first, "same_after" if padding == "same" else padding, _CONVOLVING)
+    else:
+        result = convolved(first, second, padding, _CORRELATING)
+    if type(a) is np.ndarray and type(v) is np.ndarray:
+        return result
+    kinds = [each if isinstance(each, np.ndarray) else result for each in (a, v)]
+    return result.view(type(max(kinds, key=lambda each: each.__array_priority__)))

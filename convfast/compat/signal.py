@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from convfast.compat._convolution import Rules, convolve_into, part_of_full, reversed_conjugate
+from convfast.compat._convolution import Rules, convolved, reversed_conjugate
 from convfast.compat._hosts import Host, as_scipy_data
-from convfast.compat._unplanned import convolve_batch
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -21,6 +21,7 @@ _host = Host("scipy.signal")
 __getattr__ = _host.attribute
 
 _METHODS = {"auto": "auto", "direct": "direct", "fft": "auto"}  # "auto" uses the FFT wherever that is faster
+_PLAIN = Rules()
 _BOUNDARIES = {
     "fill": "constant",
     "pad": "constant",
@@ -65,11 +66,9 @@ def _convolved(first: np.ndarray, second: np.ndarray, mode: str, method: str) ->
         raise ValueError(f"method={method!r} is unknown; acceptable method flags are 'auto', 'direct', or 'fft'")
     if first.size == 0 or second.size == 0:
         raise ValueError(f"in1 and in2 cannot be empty, but have shapes {first.shape} and {second.shape}")
-    starts, shape = part_of_full(mode, first.shape, second.shape)
     if mode == "full" and second.size > first.size:
         first, second = second, first
-    out = np.empty(shape, np.promote_types(first.dtype, second.dtype))
-    return convolve_into(out, first, second, starts, Rules(_METHODS[method], padded=first.ndim > 1))
+    return convolved(first, second, mode, Rules(method=_METHODS[method], padded=first.ndim > 1))
 
 
 @_host.drop_in
@@ -114,16 +113,20 @@ def _convolved_2d(in1: Any, in2: Any, mode: str, boundary: str, fillvalue: Any, 
     border, dtype = _BOUNDARIES[boundary], np.promote_types(first.dtype, second.dtype)
     if dtype.kind not in "iufc" or dtype == np.float16:
         raise ValueError(f"convolve2d not available for this type, {dtype}; convert an input to float32")
-    rules = Rules("auto", border, _fill_value(fillvalue, dtype) if border == "constant" else 0)
-    starts, shape = part_of_full(mode, first.shape, second.shape, late=correlation)
-    out = np.empty(shape, dtype)
+    is_zero_fill = border == "constant" and type(fillvalue) is int and fillvalue == 0
+    rules = _PLAIN
+    if not is_zero_fill:
+        rules = Rules(border=border, fill=_fill_value(fillvalue, dtype) if border == "constant" else 0)
+    if first.size == 0 or second.size == 0:
+        sides = {"full": np.add(first.shape, second.shape) - 1, "valid": np.subtract(first.shape, second.shape) + 1}
+        return np.zeros(np.maximum(sides.get(mode, first.shape), 0), dtype)
     if correlation and swapped:  # SciPy reverses this result without conjugating it
         first, second = first[::-1, ::-1], second.conj()
     elif correlation:
         second = reversed_conjugate(second)
-    if mode == "full" and second.size > first.size and rules == Rules() and np.isfinite(second).all():
+    if mode == "full" and second.size > first.size and is_zero_fill and np.isfinite(second).all():
         first, second, rules = second, first, Rules(padded=False)
-    return convolve_into(out, first, second, starts, rules)
+    return convolved(first, second, "same_after" if correlation and mode == "same" else mode, rules)
 
 
 @_host.drop_in
@@ -168,15 +171,6 @@ def _transform_type(dtype: np.dtype) -> np.dtype:
     return np.promote_types(dtype, np.float32 if dtype.kind in "fc" else np.float64)
 
 
-def _item(array: np.ndarray, batch: Iterable[tuple[int, int]]) -> np.ndarray:
-    """The array at one position on each batch axis, which it keeps with length 1."""
-    index = [slice(None)] * array.ndim
-    for axis, position in batch:
-        if array.shape[axis] > 1:
-            index[axis] = slice(position, position + 1)
-    return array[tuple(index)]
-
-
 def _broadcast_convolution(in1: Any, in2: Any, mode: str, axes: Any) -> np.ndarray:
     first, second = _operands(in1, in2)
     if first.ndim == 0:
@@ -186,28 +180,15 @@ def _broadcast_convolution(in1: Any, in2: Any, mode: str, axes: Any) -> np.ndarr
     axes = _convolved_axes(axes, first.shape, second.shape)
     if _second_is_data(mode, [first.shape[axis] for axis in axes], [second.shape[axis] for axis in axes]):
         first, second = second, first
-    others = [axis for axis in range(first.ndim) if axis not in axes]
-    if mode == "same":  # the result has the shape of in1, even where that would broadcast
-        second = _item(second, [(axis, (second.shape[axis] - 1) // 2) for axis in others if first.shape[axis] == 1])
+    for axis in range(first.ndim if mode == "same" else 0):  # it has the shape of in1, even where that would broadcast
+        if first.shape[axis] == 1 < second.shape[axis]:
+            second = second.take([(second.shape[axis] - 1) // 2], axis)
     if not axes:
         return first * second
-
-    starts, shape = part_of_full(mode, first.shape, second.shape)
-    for axis in others:
-        starts[axis], shape[axis] = 0, max(first.shape[axis], second.shape[axis])
-    out = np.empty(shape, np.promote_types(_transform_type(first.dtype), _transform_type(second.dtype)))
-    if second.size > first.size:
+    if mode == "full" and math.prod([second.shape[axis] / first.shape[axis] for axis in axes]) > 1:
         first, second = second, first
-    rules = Rules(padded=False)
-    varying = [axis for axis in others if second.shape[axis] > 1]
-    if not varying:
-        return convolve_into(out, first, second, starts, rules)
-    if convolve_batch(out, first, second, starts, axes):
-        return out
-    for index in np.ndindex(*(second.shape[axis] for axis in varying)):
-        batch = list(zip(varying, index))
-        convolve_into(_item(out, batch), _item(first, batch), _item(second, batch), starts, rules)
-    return out
+    dtype = np.promote_types(_transform_type(first.dtype), _transform_type(second.dtype))
+    return convolved(first, second, mode, Rules(padded=False, axes=tuple(axes), dtype=dtype))
 
 
 @_host.drop_in

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import functools
-import math
 import numbers
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from convfast._engine.core.contract import MAX_ORDER, MAX_RADIUS
+
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
 
-MAX_RADIUS = 2**22
-MAX_ORDER = 100
+_SQUARES = np.arange(-512.0, 513) ** 2  # of the usual positions, since making them takes as long as the rest
 
 
 class Separable:
@@ -50,36 +50,49 @@ class Separable:
     def __repr__(self) -> str:
         return f"Separable({', '.join(np.array2string(vector, separator=', ') for vector in self.vectors)})"
 
-    def _plan_key(self) -> tuple[np.ndarray, ...]:
-        return self.vectors
-
 
 def non_negative(name: str, value: Any) -> float:
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value.item()
-    if not isinstance(value, numbers.Real):
-        raise TypeError(f"{name} must be a real number, not {value!r}")
-    if not 0 <= value < 1e300:  # type: ignore[operator]
+    """The value as a float, which must be finite and not negative."""
+    if not isinstance(value, (float, int)):
+        value = value.item() if isinstance(value, np.ndarray) and value.ndim == 0 else value
+        if not isinstance(value, numbers.Real):
+            raise TypeError(f"{name} must be a real number, not {value!r}")
+    if not 0 <= value < 1e300:
         raise ValueError(f"{name} must be finite and not negative, not {value}")
     return float(value)
+
+
+def sampled_bell(sigma: float, radius: int) -> np.ndarray:
+    """A Gaussian at the whole numbers from -radius to radius, scaled to sum to 1. These are SciPy's bits."""
+    if radius > MAX_RADIUS:
+        raise ValueError(f"sigma={sigma} gives a radius of {radius:.3g}; the limit is {MAX_RADIUS}")
+    middle = len(_SQUARES) // 2
+    if radius <= middle:
+        squares = _SQUARES[middle - radius : middle + radius + 1]
+    else:
+        squares = np.arange(-radius, radius + 1.0) ** 2
+    exponent = -0.5 / max(sigma * sigma, 1e-280)
+    if exponent * radius * radius > -600:
+        bell = np.exp(squares * exponent)
+        return bell / np.add.reduce(bell)
+    with np.errstate(under="ignore"):
+        bell = np.exp(squares * exponent)
+        return bell / np.add.reduce(bell)
 
 
 def gaussian_vector(sigma: float, order: int = 0, truncate: float = 4.0, radius: int | None = None) -> np.ndarray:
     """A sampled Gaussian that sums to 1, or its derivative, written for `correlate`. A sigma of 0 gives [1]."""
     sigma, truncate = non_negative("sigma", sigma), non_negative("truncate", truncate)
-    if not isinstance(order, numbers.Integral):
+    if type(order) is not int and not isinstance(order, numbers.Integral):
         raise TypeError(f"order must be an integer, not {order!r}")
     if not 0 <= order <= MAX_ORDER:
         raise ValueError(f"order must be from 0 to {MAX_ORDER}, not {order}")
     if sigma == 0:
         return np.ones(1)
-    reach = truncate * sigma + 0.5 if radius is None else radius
-    if reach > MAX_RADIUS:
-        raise ValueError(
-            f"sigma={sigma} and truncate={truncate} give a radius of {reach:.3g}; the limit is {MAX_RADIUS}"
-        )
-    position = np.arange(-math.floor(reach), math.floor(reach) + 1) / sigma
-    bell = np.exp(-0.5 * position**2)
-    bell /= bell.sum()
+    radius = int(min(truncate * sigma + 0.5, 1e300)) if radius is None else radius
+    bell = sampled_bell(sigma, radius)
+    if order == 0:
+        return bell
     # Reversing the n-th derivative for correlation cancels its sign, which leaves a Hermite polynomial.
-    return bell * np.polynomial.hermite_e.hermeval(position, [0] * order + [1]) / sigma**order if order else bell
+    position = np.arange(-radius, radius + 1) / sigma
+    return bell * np.polynomial.hermite_e.hermeval(position, [0] * order + [1]) / sigma**order

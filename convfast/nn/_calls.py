@@ -2,48 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+import dataclasses
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from convfast._engine import calls, targets, threads
-from convfast._engine.arrays import FLOAT32, FLOAT64, as_array, natural_float
-from convfast._engine.pooling import plan_pool
-from convfast._engine.window import MAX_EXTENT, Padding, PerAxis, choice, integer, per_axis, result_shape
-from convfast._native.signature import signature
+from convfast._engine.core.contract import MAX_EXTENT
+from convfast._engine.core.dtypes import FLOAT32, FLOAT64, natural_float
+from convfast._engine.core.outline import Outline
+from convfast._engine.core.validate import Padding, PerAxis, as_array, choice, flag, integer, is_instance, per_axis
+from convfast._engine.frontend.call import call
+from convfast._engine.frontend.kinds import Call
+from convfast._engine.ops.pool.request import PoolRequest
+from convfast._engine.runtime import threads
+from convfast._engine.runtime.cache import for_layouts
+from convfast._engine.runtime.plan import Plan
 from convfast.nn import _passes, _schedule
-from convfast.nn._layouts import (
-    Array,
-    Convention,
-    check_gradient,
-    check_parameters,
-    check_real,
-    convolution,
-    flag,
-)
-
-_KEPT_PLANS = 1024
-_plans: dict[bytes | None, Any] = {}
-
-Planned = TypeVar("Planned")
+from convfast.nn._layouts import Array, Convention, check_gradient, check_parameters, check_real, convolution
 
 
-def forget_plans() -> None:
-    _plans.clear()
+def _is_masked(value: Any) -> bool:
+    return is_instance(value, "numpy.ma", "MaskedArray")
 
 
-def _plan(planner: Callable[..., Planned], arrays: tuple[np.ndarray | None, ...], options: tuple[Any, ...]) -> Planned:
-    """`planner(*arrays, *options)`, which may use only the arrays' layouts."""
-    key = signature(planner, arrays, (targets.current, *options))
-    plan = _plans.get(key)
-    if plan is None:
-        plan = planner(*arrays, *options)
-        if len(_plans) >= _KEPT_PLANS:
-            forget_plans()
-        if key is not None:
-            _plans[key] = plan
-    return plan
+def _with_nan(array: np.ndarray, mask: np.ndarray, name: str) -> np.ndarray:
+    check_real(array.dtype, name)
+    return np.where(mask, np.nan, array.astype(natural_float(array.dtype)))
 
 
 def _taken(value: Any, name: str) -> np.ndarray:
@@ -51,10 +35,7 @@ def _taken(value: Any, name: str) -> np.ndarray:
     if type(value) is np.ndarray:
         return value
     array = as_array(value, name)
-    if not calls.is_masked(value):
-        return array
-    check_real(array.dtype, name)
-    return np.where(value.mask, np.nan, array.astype(natural_float(array.dtype)))
+    return _with_nan(array, value.mask, name) if _is_masked(value) else array
 
 
 def _masked(result: np.ndarray) -> np.ndarray:
@@ -119,7 +100,8 @@ def check_layer(
     if workers is not None:
         threads.checked(workers)
     inputs, sides = convention.weight_parts(weight.shape)[1] * options.groups, [MAX_EXTENT // 2] * options.dimensions
-    convention.window([*sides, inputs] if convention.channels_last else [inputs, *sides], weight, *options[1:4])
+    shape = [*sides, inputs] if convention.channels_last else [inputs, *sides]
+    convention.window(shape, weight, options.stride, options.padding, options.dilation)
 
 
 def _plan_forward(
@@ -128,7 +110,7 @@ def _plan_forward(
     """For an empty batch, just the result's shape."""
     options, relu = ConvOptions(*given), is_relu(activation)
     convention = options.checked(weight, bias)
-    layer, shape = convolution(convention, x, weight, *options[1:5])
+    layer, shape = convolution(convention, x, weight, options.stride, options.padding, options.dilation, options.groups)
     if not layer.cells:
         return shape
     if _schedule.suits_planes(layer):
@@ -158,18 +140,44 @@ def conv(
 ) -> np.ndarray:
     if workers is not None:
         threads.checked(workers)
-    source = _taken(x, "x")
-    dtype = _work(source)
+    if type(x) is not np.ndarray:
+        return _ConvCall(None, workers, weight, bias, options, activation, store)(x)
+    dtype = _work(x)
     if store is not None and weight.dtype is not dtype:
         weight = store[dtype] = store[dtype] if dtype in store else parameter(weight, "weight", dtype)
     weight, bias = parameter(weight, "weight", dtype), None if bias is None else parameter(bias, "bias", dtype)
-    plan = _plan(_plan_forward, (source, weight, bias), (options, activation, store is not None))
-    y, suspect = (
-        (np.empty(plan, dtype), 1) if isinstance(plan, list) else plan.run(source, weight, bias, store, workers)
-    )
+    plan = for_layouts(_plan_forward, (x, weight, bias), (options, activation, store is not None))
+    y, suspect = (np.empty(plan, dtype), 1) if isinstance(plan, list) else plan.run(x, weight, bias, store, workers)
     if suspect:  # scanning the weights on every call would cost as much as a small layer
         check_finite(weight)
-    return y if source is x or not calls.is_masked(x) else _masked(y)
+    return y
+
+
+@dataclasses.dataclass(frozen=True)
+class _ConvCall(Call):
+    """A convolution layer, for the engine's adapters."""
+
+    weight: Any
+    bias: Any
+    options: tuple[Any, ...]
+    activation: str | None
+    store: _passes.Store | None
+
+    def on_plain(self, x: np.ndarray) -> np.ndarray:
+        return conv(x, self.weight, self.bias, self.options, self.activation, self.workers, self.store)
+
+    def on_masked(self, x: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        y = self.on_plain(_with_nan(x, mask, "x"))
+        return y, np.isnan(y)
+
+    def outline(self, x: np.ndarray) -> Outline:
+        options, weight = ConvOptions(*self.options), parameter(self.weight, "weight")
+        bias = None if self.bias is None else parameter(self.bias, "bias")
+        check_layer(weight, bias, self.options, self.activation, self.workers)
+        convention, geometry = options.checked(weight, bias), (options.stride, options.padding, options.dilation)
+        shape = convolution(convention, x, weight, *geometry, options.groups)[1]
+        window = convention.window(x.shape, weight, *geometry)
+        return Outline(tuple(shape), _work(x), [window], (convention.channel_axis(x.ndim),))
 
 
 def _plan_backward(
@@ -177,7 +185,7 @@ def _plan_backward(
 ) -> tuple[_passes.Forward | _passes.InputGradient | _passes.NarrowInputGradient | None, _passes.WeightGradient | None]:
     options, input_grad = ConvOptions(*given), flag("input_grad", input_grad)
     convention = options.checked(weight, None)
-    layer, shape = convolution(convention, x, weight, *options[1:5])
+    layer, shape = convolution(convention, x, weight, options.stride, options.padding, options.dilation, options.groups)
     check_gradient(grad, shape)
     if not layer.cells:
         return None, None
@@ -194,7 +202,7 @@ def conv_backward(
         threads.checked(workers)
     source = _taken(x, "x")
     given, weight = _gradient(grad, source), parameter(weight, "weight", _work(source))
-    to_input, to_weights = _plan(_plan_backward, (given, source, weight), (options, input_grad))
+    to_input, to_weights = for_layouts(_plan_backward, (given, source, weight), (options, input_grad))
     dx, suspect = (None, 1) if to_input is None else to_input.run(given, weight, None, None, workers)
     if suspect:
         check_finite(weight)
@@ -204,54 +212,62 @@ def conv_backward(
         dweight, dbias = np.zeros(weight.shape, weight.dtype), np.zeros(outputs, weight.dtype)
     else:
         dweight, dbias = to_weights.run(given, source, workers)
-    if (source is not x and calls.is_masked(x)) or (given is not grad and calls.is_masked(grad)):
+    if (source is not x and _is_masked(x)) or (given is not grad and _is_masked(grad)):
         return dx if dx is None else _masked(dx), _masked(dweight), _masked(dbias)
     return dx, dweight, dbias
 
 
-def _plan_pool(
-    x: np.ndarray,
-    mask: np.ndarray | None,
-    out: np.ndarray | None,
-    operation: str,
-    dimensions: int,
-    kernel_size: PerAxis,
-    stride: PerAxis | None,
-    padding: Padding,
-    ceil_mode: bool,
-    counts_padding: bool,
-    channels_last: bool,
-) -> calls.Plan:
-    convention = Convention(dimensions, flag("channels_last", channels_last))
-    convention.check_input(x)
-    sides = [integer("kernel_size", side, 1) for side in per_axis("kernel_size", kernel_size, dimensions)]
-    stride = sides if stride is None else stride
-    pads = convention.paddings(x.shape, sides, stride, padding)
-    border = "constant" if flag("count_include_pad", counts_padding) else "ignore"
-    geometry = sides, stride, pads, border, None, 1, flag("ceil_mode", ceil_mode), convention.spatial_axes(x.ndim)
-    return plan_pool(x, mask, out, operation, *geometry, "propagate", None)
+class PoolOptions(NamedTuple):
+    """The request of a pooling layer."""
+
+    operation: str
+    dimensions: int
+    kernel_size: PerAxis
+    stride: PerAxis | None
+    padding: Padding
+    ceil_mode: bool
+    counts_padding: bool
+    channels_last: bool
+
+    def plan(self, x: np.ndarray, kernel_size: PerAxis, out: np.ndarray | None) -> Plan:
+        convention = Convention(self.dimensions, flag("channels_last", self.channels_last))
+        convention.check_input(x)
+        for side in per_axis("kernel_size", self.kernel_size, self.dimensions):
+            integer("kernel_size", side, 1)
+        request = PoolRequest(
+            self.operation,
+            stride=self.stride,
+            padding=convention.paddings(self.padding),
+            border="constant" if flag("count_include_pad", self.counts_padding) else "ignore",
+            ceil=flag("ceil_mode", self.ceil_mode),
+            axes=convention.spatial_axes(x.ndim),
+        )
+        return request.plan(x, kernel_size, out)
 
 
-def pool(x: Any, options: tuple[Any, ...], workers: int | None) -> np.ndarray:
-    """The options are those of `_plan_pool`."""
-    return calls.call(_plan_pool, x, None, workers, options)
+def pool(x: Any, kernel_size: PerAxis, options: tuple[Any, ...], workers: int | None) -> np.ndarray:
+    return call(PoolOptions, options, x, kernel_size, None, workers)
 
 
-def _plan_pool_backward(grad: np.ndarray, x: np.ndarray, *options: Any) -> _passes.PoolGradient | None:
-    (window,) = _plan_pool(x, None, None, *options).windows
-    check_gradient(grad, result_shape(window))
-    convention = Convention(options[1], bool(options[-1]))
-    return _passes.PoolGradient(convention.axes(window), convention, Array.of(grad), Array.of(x)) if x.size else None
+def _plan_pool_backward(
+    grad: np.ndarray, x: np.ndarray, given: tuple[Any, ...]
+) -> tuple[PoolOptions, _passes.PoolGradient | None]:
+    options = PoolOptions(*given)
+    outline = options.plan(x, options.kernel_size, None).outline(x, options.kernel_size)
+    check_gradient(grad, outline.shape)
+    convention = Convention(options.dimensions, bool(options.channels_last))
+    axes = convention.axes(outline.windows[0])
+    return options, _passes.PoolGradient(axes, convention, Array.of(grad), Array.of(x)) if x.size else None
 
 
-def pool_backward(grad: Any, x: Any, options: tuple[Any, ...], workers: int | None) -> np.ndarray:
+def pool_backward(grad: Any, x: Any, given: tuple[Any, ...], workers: int | None) -> np.ndarray:
     if workers is not None:
         threads.checked(workers)
     source = _taken(x, "x")
-    given = _gradient(grad, source)
-    plan = _plan(_plan_pool_backward, (given, source), options)
+    gradient = _gradient(grad, source)
+    options, plan = for_layouts(_plan_pool_backward, (gradient, source), (given,))
     if plan is None:
         dx = np.empty(source.shape, _work(source))
     else:
-        dx = plan.run(given, source if options[0] == "max" else None, options[-2], workers)
-    return _masked(dx) if calls.is_masked(x) or calls.is_masked(grad) else dx
+        dx = plan.run(gradient, source if options.operation == "max" else None, options.counts_padding, workers)
+    return _masked(dx) if _is_masked(x) or _is_masked(grad) else dx

@@ -8,9 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from convfast._engine import steps, targets
-from convfast._engine.arrays import check_numeric, packed_strides
-from convfast._engine.window import Axis, Padding, PerAxis, Window, choice, integer, make_window, per_axis
+from convfast._engine.compiler.builder import conversion
+from convfast._engine.core.contract import MAX_RESULT_BYTES
+from convfast._engine.core.geometry import LEAST_PADDING, Geometry
+from convfast._engine.core.outline import Axis, Window
+from convfast._engine.core.validate import Padding, PerAxis, check_numeric, choice, integer, per_axis
+from convfast._engine.runtime import targets
 
 # Larger arrays are fetched ahead. Weights are read in short runs, which the CPU's own prefetching follows less well.
 _NEAR_BYTES, _NEAR_WEIGHT_BYTES = 6 << 20, 1 << 20
@@ -33,9 +36,10 @@ class Array(NamedTuple):
 
     @classmethod
     def contiguous(cls, shape: Sequence[int], dtype: np.dtype) -> Array:
-        if math.prod(shape) * dtype.itemsize > 2**56:
+        if math.prod(shape) * dtype.itemsize > MAX_RESULT_BYTES:
             raise ValueError(f"the result would have shape {tuple(shape)}, which is too large; check the padding")
-        return cls(tuple(shape), packed_strides(tuple(shape), dtype.itemsize, ()), dtype)
+        strides = [dtype.itemsize * math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(len(shape))]
+        return cls(tuple(shape), tuple(strides), dtype)
 
 
 class Cells(NamedTuple):
@@ -66,12 +70,6 @@ def check_real(dtype: np.dtype, name: str) -> None:
     check_numeric(dtype, name)
     if dtype.kind == "c":
         raise TypeError(f"{name} is {dtype}, but layers take real numbers; pass its .real and .imag parts separately")
-
-
-def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, (int, np.bool_)):
-        raise TypeError(f"{name}={value!r} must be True or False")
-    return bool(value)
 
 
 class Convention(NamedTuple):
@@ -120,28 +118,22 @@ class Convention(NamedTuple):
         taps, far = [0] * (3 - self.dimensions) + taps, weight.nbytes > _NEAR_WEIGHT_BYTES
         return Kernels(weight.dtype, taps, outputs * output, output, source, far=far)
 
-    def paddings(self, shape: Sequence[int], spans: Sequence[int], stride: PerAxis, padding: Padding) -> Padding:
-        """TensorFlow's "same" as numbers; a sequence has one entry for each axis, as in PyTorch."""
-        if not isinstance(padding, str):
-            pads = per_axis("padding", padding, self.dimensions)
-            if any(isinstance(pad, str) for pad in pads):
-                raise TypeError(f"padding={padding!r} must be one name for all the axes, or numbers")
-            return pads
-        if choice("padding", padding, ("valid", "same", "causal")) != "same":
-            return padding
-        pairs = []
-        for axis, span, step in zip(self.spatial_axes(len(shape)), spans, per_axis("stride", stride, self.dimensions)):
-            total = max(span - (shape[axis] - 1) % integer("stride", step, 1) - 1, 0)
-            pairs.append((total // 2, total - total // 2))
-        return pairs
+    def paddings(self, padding: Padding) -> Any:
+        """In the engine's terms. "same" is TensorFlow's, and a sequence has one entry for each axis, as in PyTorch."""
+        if isinstance(padding, str):
+            return LEAST_PADDING if choice("padding", padding, ("valid", "same", "causal")) == "same" else padding
+        pads = per_axis("padding", padding, self.dimensions)
+        if any(isinstance(pad, str) for pad in pads):
+            raise TypeError(f"padding={padding!r} must be one name for all the axes, or numbers")
+        return pads
 
     def window(
         self, shape: Sequence[int], weight: np.ndarray, stride: PerAxis, padding: Padding, dilation: PerAxis
     ) -> Window:
-        taps = self.weight_parts(weight.shape)[2]
-        gaps = [integer("dilation", gap, 1) for gap in per_axis("dilation", dilation, self.dimensions)]
-        pads = self.paddings(shape, [(side - 1) * gap + 1 for side, gap in zip(taps, gaps)], stride, padding)
-        return make_window(shape, self.spatial_axes(len(shape)), taps, pads, "constant", stride, gaps, name="weight")
+        strides = [integer("stride", step, 1) for step in per_axis("stride", stride, self.dimensions)]
+        axes = self.spatial_axes(len(shape))
+        geometry = Geometry(len(shape), axes, self.paddings(padding), "constant", strides, dilation)
+        return geometry.window(shape, self.weight_parts(weight.shape)[2], "weight")
 
 
 class Convolution(NamedTuple):
@@ -234,8 +226,7 @@ class Panels(NamedTuple):
     def _strides(self, dtype: np.dtype, cells: list[int], group: int, output: int, **rest: int) -> dict[str, Any]:
         reader = {"gather": 0, "convert": 0, "itemsize": dtype.itemsize}
         if dtype != self.work:
-            action, move = steps.copying(dtype, self.work), steps.copying(self.work, self.work).loop
-            reader.update(gather=action.gather or action.loop, convert=action.loop if action.gather else move)
+            reader["gather"], reader["convert"] = conversion(dtype, self.work)
         if self.lanewise:
             across = {"group": group * self.width, "panel": output, "lane": group}
         else:

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from convfast._engine import targets, threads
-from convfast._engine.arrays import FLOAT64, UINT8, natural_float
-from convfast._engine.window import Axis, Window
+from convfast._engine.core.dtypes import FLOAT64, UINT8, natural_float
+from convfast._engine.core.outline import Axis, Window
+from convfast._engine.runtime import targets
+from convfast._engine.runtime.plan import run_job
 from convfast.filters import correlate
 from convfast.nn import _schedule
 from convfast.nn._layouts import Array, Cells, Convention, Convolution, Kernels
@@ -86,7 +87,7 @@ class Forward:
         if prepared is None:
             prepared = self.module.aligned_empty((self.prepared_bytes,), UINT8)
             job = self.module.Transforming if self.transforms else self.module.Packing
-            threads.run(job(self.layer, weight, prepared), workers)
+            run_job(job(self.layer, weight, prepared), workers)
             if store is not None:
                 store[self.format] = prepared
         return prepared
@@ -102,7 +103,7 @@ class Forward:
             job = self.module.Winograd(self.layer, x, y, weight, bias, packed, transformed)
         else:
             job = self.module.Direct(self.layer, x, y, weight, bias, packed)
-        suspect = threads.run(job, workers)
+        suspect = run_job(job, workers)
         return narrowed(y, self.dtype), suspect
 
 
@@ -166,7 +167,7 @@ class InputGradient:
         self, grad: np.ndarray, weight: np.ndarray, bias: None, store: None, workers: int | None
     ) -> tuple[np.ndarray, int]:
         dx = self.module.aligned_empty(self.result.shape, self.result.dtype)
-        suspect = threads.run(self.module.InputGradient(self.layer, grad, dx, weight), workers)
+        suspect = run_job(self.module.InputGradient(self.layer, grad, dx, weight), workers)
         return narrowed(dx, self.dtype), suspect
 
 
@@ -197,7 +198,7 @@ class NarrowInputGradient:
             self.module.aligned_empty(self.result.shape, self.result.dtype),
             weight.reshape(self.split).transpose(self.order),
         )
-        threads.run(self.module.NarrowInputGradient(self.layer, grad, dx, rows.copy()), workers)
+        run_job(self.module.NarrowInputGradient(self.layer, grad, dx, rows.copy()), workers)
         return narrowed(dx, self.dtype), 1
 
 
@@ -256,7 +257,7 @@ class WeightGradient:
         _, band, shares, blocks, at_once = self.gathering
         parts = [self.module.aligned_empty((shares, *shape), self.dtype) for shape in self.shapes]
         end = min(first + at_once, blocks)
-        threads.run(self.module.WeightGradient(self.layer, x, grad, *parts, band, first, end), workers)
+        run_job(self.module.WeightGradient(self.layer, x, grad, *parts, band, first, end), workers)
         return parts
 
     def run(self, grad: np.ndarray, x: np.ndarray, workers: int | None) -> list[np.ndarray]:
@@ -286,5 +287,5 @@ class PoolGradient:
     def run(self, grad: np.ndarray, x: np.ndarray | None, counts_padding: bool, workers: int | None) -> np.ndarray:
         """That of the maximum if there is an x, or else of the mean."""
         dx = self.module.aligned_empty(self.result.shape, self.result.dtype)
-        threads.run(self.module.PoolGradient(self.layer, grad, dx, x, counts_padding), workers)
+        run_job(self.module.PoolGradient(self.layer, grad, dx, x, counts_padding), workers)
         return narrowed(dx, self.dtype)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convfast._engine import targets
-from convfast._engine.window import Axis, Window
+from convfast._engine.core.outline import Axis, Window
+from convfast._engine.runtime import targets
 from convfast.nn._layouts import Convolution, Panels
 
 # For one vector.

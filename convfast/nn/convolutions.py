@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from convfast._engine.window import Padding, PerAxis
+from convfast._engine.core.validate import Padding, PerAxis
 from convfast.nn import _calls
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from convfast._engine.window import Padding, PerAxis
+from convfast._engine.core.validate import Padding, PerAxis
 from convfast.nn import _calls
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def max_pool1d(
 ) -> np.ndarray:
     """`max_pool2d` in one dimension."""
     options = ("max", 1, kernel_size, stride, padding, ceil_mode, False, channels_last)
-    return _calls.pool(x, options, workers)
+    return _calls.pool(x, kernel_size, options, workers)
 
 
 def max_pool1d_backward(
@@ -65,7 +65,7 @@ def max_pool2d(
     array([[[5, 8]]])
     """
     options = ("max", 2, kernel_size, stride, padding, ceil_mode, False, channels_last)
-    return _calls.pool(x, options, workers)
+    return _calls.pool(x, kernel_size, options, workers)
 
 
 def max_pool2d_backward(
@@ -100,7 +100,7 @@ def max_pool3d(
 ) -> np.ndarray:
     """`max_pool2d` in three dimensions."""
     options = ("max", 3, kernel_size, stride, padding, ceil_mode, False, channels_last)
-    return _calls.pool(x, options, workers)
+    return _calls.pool(x, kernel_size, options, workers)
 
 
 def max_pool3d_backward(
@@ -132,7 +132,7 @@ def avg_pool1d(
 ) -> np.ndarray:
     """`avg_pool2d` in one dimension."""
     options = ("mean", 1, kernel_size, stride, padding, ceil_mode, count_include_pad, channels_last)
-    return _calls.pool(x, options, workers)
+    return _calls.pool(x, kernel_size, options, workers)
 
 
 def avg_pool1d_backward(
@@ -171,7 +171,7 @@ def avg_pool2d(
     array([[[3., 5.]]])
     """
     options = ("mean", 2, kernel_size, stride, padding, ceil_mode, count_include_pad, channels_last)
-    return _calls.pool(x, options, workers)
+    return _calls.pool(x, kernel_size, options, workers)
 
 
 def avg_pool2d_backward(
@@ -208,7 +208,7 @@ def avg_pool3d(
 ) -> np.ndarray:
     """`avg_pool2d` in three dimensions."""
     options = ("mean", 3, kernel_size, stride, padding, ceil_mode, count_include_pad, channels_last)
-    return _calls.pool(x, options, workers)
+    return _calls.pool(x, kernel_size, options, workers)
 
 
 def avg_pool3d_backward(

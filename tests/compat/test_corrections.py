@@ -86,10 +86,12 @@ def test_in_place(name, args, rng):
     assert_allclose(x, expected, atol=1e-14)
 
 
-def test_a_maximum_is_nan_wherever_its_window_holds_one():
-    x = np.array([1, np.nan, 0, 3, 2])
-    assert_array_equal(ndimage.maximum_filter(x, 3), [np.nan, np.nan, np.nan, 3, 3])
-    assert_array_equal(cv2.erode(x[None], None), [[np.nan, np.nan, np.nan, 0, 2]])
+def test_a_maximum_leaves_nans_out():
+    x = np.array([1, np.nan, 0, 3, np.nan, np.nan, np.nan])
+    assert_array_equal(ndimage.maximum_filter(x, 3), [1, 1, 3, 3, 3, np.nan, np.nan])
+    assert_array_equal(ndimage.minimum_filter(x, footprint=[1, 0, 1]), [1, 0, 3, 0, 3, np.nan, np.nan])
+    assert_array_equal(cv2.erode(x[None], None), [[1, 0, 0, 0, 3, np.nan, np.nan]])
+    assert_array_equal(cv2.dilate(x[None], np.uint8([[0, 1, 1]])), [[1, 0, 3, 3, np.nan, np.nan, np.nan]])
 
 
 def test_an_infinite_cval_is_the_integer_limit():

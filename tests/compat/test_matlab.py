@@ -55,8 +55,10 @@ def test_options_by_position_or_by_name():
     np.testing.assert_array_equal(xcorr2(B, "biased"), xcorr2(B, B, scale="biased"))
 
 
-def test_an_empty_matrix_gives_zeros():
-    np.testing.assert_array_equal(conv2(A, np.empty((0, 0)), "same"), np.zeros((3, 4)), strict=True)
+@pytest.mark.parametrize("shape", ["full", "same", "valid"])
+@pytest.mark.parametrize("empty", [(0, 0), (0, 3), (2, 0)])
+def test_an_empty_matrix_gives_0_by_0_as_in_octave(shape, empty):
+    assert conv2(A, np.empty(empty), shape).shape == conv2(np.empty(empty), A, shape).shape == (0, 0)
 
 
 @pytest.mark.parametrize(

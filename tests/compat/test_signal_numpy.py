@@ -5,20 +5,11 @@ import pytest
 from scipy import signal as host
 
 from convfast import compat
-from convfast.compat import _unplanned
 from tests.compat.support import COMPLEX, FLOATS, INTEGERS, Pair, current_hosts, draws
 
 signal, numpy = Pair(compat.signal, host), Pair(compat.numpy, np)
 MODES = ["full", "same", "valid"]
 NUMBERS = INTEGERS + FLOATS * 2 + COMPLEX
-
-
-@pytest.fixture(autouse=True, params=["as it comes", "always planned"])
-def route(request, monkeypatch):
-    """Arrays this small seldom reach a plan by themselves."""
-    if request.param == "always planned":
-        for limit in ("_TINY_NANOSECONDS", "_PLAN_NANOSECONDS", "_FEW_OUTPUTS"):
-            monkeypatch.setattr(_unplanned, limit, -1)
 
 
 def operands(draw, ndim, mode, kinds=NUMBERS, longest=7):

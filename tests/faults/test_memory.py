@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import convfast as cf
-from convfast._engine import calls, program, targets, threads
+from convfast._engine.runtime import cache, plan, targets, threads
 
 from ..support import REAL_TYPES
 from .isolation import isolated, linux_only, memory, peak_growth, unsanitized
@@ -43,7 +43,8 @@ class Fenced:
 @pytest.mark.parametrize("name", cf.runtime()["targets"])
 @isolated
 def test_arrays_flush_against_unreadable_pages(name):
-    targets.current, program._IN_PLACE_ROW_BYTES = name, 1
+    targets.current = name
+    plan.set_miniature(True)
     rng, source, result = np.random.default_rng(0), Fenced(), Fenced()
     kernel, long = rng.random((3, 3)), rng.random((2, 40))
     operations = [
@@ -83,11 +84,11 @@ def test_nothing_grows_over_many_calls():
                     cf.avg_pool(x, 3, **mistake)
             if index % 10 == 0:
                 cf.correlate(large, rng.random((3, 3)), method="fft" if index % 200 == 0 else "auto")
-        calls.forget_plans()
+        cache.forget()
         gc.collect()
         return memory("RssAnon"), sys.getallocatedblocks(), [*map(sys.getrefcount, (x, large, kernel, out))]
 
-    before, after = some_calls(30_000), some_calls(100_000)
+    before, after = some_calls(60_000), some_calls(100_000)  # each fills the cache
     assert after[0] - before[0] < 3 * MEGABYTE
     assert after[1] - before[1] < 500
     assert after[2] == before[2]
@@ -179,10 +180,9 @@ def test_scratch_follows_the_tile_and_not_the_array(name):
 def test_work_grows_no_faster_than_the_array(name, monkeypatch):
     """By the plans' own count of arithmetic and staging, which would show tiles that are mostly halo."""
     estimates = []
-    monkeypatch.setattr(threads, "run", lambda job, workers: estimates[-1].append(job.nanoseconds) or 0)
+    monkeypatch.setattr(threads, "share", lambda job, *_: estimates[-1].append(job.nanoseconds) or 0)
     for rows in (1600, 16_000):
         estimates.append([])
-        calls.forget_plans()
         SCRATCH_CASES[name](np.empty((rows, 16_000), "f4"))
     assert 5 < sum(estimates[1]) / sum(estimates[0]) < 12
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import convfast as cf
-from convfast._engine import targets
+from convfast._engine.runtime import targets
 
 from .isolation import SANITIZED, isolated, linux_only, python
 

@@ -1,14 +1,12 @@
 import pytest
 
-from convfast._engine import threads
-from convfast.nn import _calls, _layouts, _schedule
+from convfast._engine.runtime.plan import set_miniature
+from convfast.nn import _layouts, _schedule
 
 
 @pytest.fixture(autouse=True)
-def fresh_layer_plans():
-    _calls.forget_plans()
-    yield
-    _calls.forget_plans()
+def fresh_layer_plans(fresh_plans):
+    """Tests here change the costs that plans are made by."""
 
 
 @pytest.fixture(params=["usual", "tiny"])
@@ -21,7 +19,9 @@ def blocks(request, monkeypatch):
         monkeypatch.setattr(_schedule, "LONGEST_TILE", 3000)
         monkeypatch.setattr(_layouts, "_NEAR_BYTES", 0)
         monkeypatch.setattr(_layouts, "_NEAR_WEIGHT_BYTES", 0)
-        monkeypatch.setattr(threads, "SHARE_NANOSECONDS", 1)
+        set_miniature(True)
+    yield
+    set_miniature(False)
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ cdef class Packing(LayerJob):
 
 
 cdef class Forward(LayerJob):
-    """`lead` returns 1 if it met sums that are not finite, as any weight that is not will cause."""
+    """`run` returns 1 if it met sums that are not finite, as any weight that is not will cause."""
 
     cdef const char* source
     cdef const char* weights

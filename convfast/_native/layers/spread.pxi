@@ -100,7 +100,7 @@ cdef class Spread(LayerJob):
 
 
 cdef class InputGradient(Spread):
-    """`lead` returns 1 if a weight is not finite."""
+    """`run` returns 1 if a weight is not finite."""
 
     cdef const char* weights
     cdef Size terms_at, chunk_at, tap_pitch

@@ -18,15 +18,6 @@ ctypedef fused working:
     double
 
 
-cdef enum:
-    OWN_TYPE
-    AS_UINT8
-    AS_UINT16
-    AS_INT16
-
-NARROW_TYPES = {"u1": AS_UINT8, "u2": AS_UINT16, "i2": AS_INT16}
-
-
 cdef int widen(const stored* source, working* target, const Plane* shape, const Operands* _) noexcept nogil:
     cdef Plane plane = shape[0]
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(working), last = max(plane.length - lanes, 0), x, _row
@@ -43,6 +34,11 @@ cdef int widen(const stored* source, working* target, const Plane* shape, const 
         source = <const stored*>at(source, plane.source_pitch)
         target = <working*>at(target, plane.target_pitch)
     return 0
+
+
+cdef inline Vec[real] floored(Vec[real] values) noexcept nogil:
+    cdef Vec[real] near = nearest(values)
+    return if_less(values, near, subtract(near, splat(<real>1)), near)
 
 
 cdef inline bint holds_nan(Vec[real] values) noexcept nogil:
@@ -113,16 +109,17 @@ cdef int saturate(const int16_t* source, byte* target, const Plane* shape, const
 
 
 cdef int shift_down(const uint16_t* source, uint8_t* target, const Plane* shape, const Operands* by) noexcept nogil:
-    """Divide by 2**lag, to nearest with ties to even. The quotients must be bytes."""
+    """Divide by 2**lag, to nearest with ties to even or up. The quotients must be bytes."""
     cdef Plane plane = shape[0]
     cdef Py_ssize_t lanes = VECTOR_BYTES // 2, x, _row
     cdef Vec[uint16_t] fraction = splat(<uint16_t>(0x10000 >> by.lag)), half = splat(<uint16_t>0x8000), sums, odd
-    cdef Vec[uint16_t] under_half = splat(<uint16_t>((1 << by.lag) // 2 - 1))
+    cdef Vec[uint16_t] under_half = splat(<uint16_t>((1 << by.lag) // 2 - 1 + by.ties_up))
+    cdef Vec[uint16_t] top_bit = splat(<uint16_t>(0 if by.ties_up else 2))
     for _row in range(plane.rows):
         x = 0
         while x < plane.length:
             sums = load(source + x)
-            odd = multiply_high(multiply(multiply_high(sums, fraction), half), splat(<uint16_t>2))
+            odd = multiply_high(multiply(multiply_high(sums, fraction), half), top_bit)
             store_as(target + x, multiply_high(add(add(sums, under_half), odd), fraction), min(plane.length - x, lanes))
             x += lanes
         source = <const uint16_t*>at(source, plane.source_pitch)
@@ -130,7 +127,7 @@ cdef int shift_down(const uint16_t* source, uint8_t* target, const Plane* shape,
     return 0
 
 
-LOOPS["shift_down", "u2"] = <size_t>shift_down
+loops.shift_down = <Loop>shift_down
 
 
 ctypedef fused wide:
@@ -198,21 +195,20 @@ cdef int to_half(const real* source, uint16_t* target, const Plane* plane, const
 
 
 cdef void export_conversions(const number* kind):
-    name = code(kind)
+    cdef int own = type_of(kind)
     if number is not double:
-        LOOPS["convert", name, "f8"] = <size_t>widen[number, double]
+        loops.convert[own][F8] = <Loop>widen[number, double]
         if number is int64_t or number is uint64_t:
-            LOOPS["convert", "f8", name] = <size_t>narrow_wide[number]
+            loops.convert[F8][own] = <Loop>narrow_wide[number]
         else:
-            LOOPS["convert", "f8", name] = <size_t>narrow[double, number]
+            loops.convert[F8][own] = <Loop>narrow[double, number]
             if number is not float:
-                LOOPS["convert", name, "i8"] = <size_t>widen[number, int64_t]
+                loops.convert[own][I8] = <Loop>widen[number, int64_t]
     if number is int8_t or number is uint8_t:
-        LOOPS["convert", name, "i2"] = LOOPS["convert", name, "u2"] = <size_t>widen[number, int16_t]
-        LOOPS["convert", "i2", name] = <size_t>saturate[number]
+        loops.convert[own][I2] = loops.convert[own][U2] = <Loop>widen[number, int16_t]
+        loops.convert[I2][own] = <Loop>saturate[number]
     if number is int8_t or number is uint8_t or number is int16_t or number is uint16_t:
-        LOOPS["convert", name, "f4"] = <size_t>widen[number, float]
-        LOOPS["convert", "f4", name] = <size_t>narrow[float, number]
+        loops.convert[own][F4] = <Loop>widen[number, float]
+        loops.convert[F4][own] = <Loop>narrow[float, number]
     if number is float or number is double:
-        LOOPS["convert", "f2", name] = <size_t>from_half[number]
-        LOOPS["convert", name, "f2"] = <size_t>to_half[number]
+        loops.convert[F2][own], loops.convert[own][F2] = <Loop>from_half[number], <Loop>to_half[number]

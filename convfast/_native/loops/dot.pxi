@@ -7,12 +7,20 @@ cdef enum:
 
 cdef inline void dot_outputs(const real* source, Py_ssize_t step, const real* weights, Py_ssize_t taps,
                              double* totals, int OUTPUTS) noexcept nogil:
+    """There are always eight sums, to hide their latency: a lone output takes them in turn."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(real), tap = 0
     cdef Regs[real] sums
     cdef Vec[real] weight
     cdef int i
-    for i in range(OUTPUTS):
+    for i in range(8):
         sums[i] = splat(<real>0)
+    if OUTPUTS == 1:
+        while tap + 8 * lanes <= taps:
+            for i in range(8):
+                sums[i] = muladd(load(source + tap + i * lanes), load(weights + tap + i * lanes), sums[i])
+            tap += 8 * lanes
+        for i in range(7, 0, -1):
+            sums[i // 2] = add(sums[i // 2], sums[i])
     while tap + lanes <= taps:
         weight = load(weights + tap)
         for i in range(OUTPUTS):
@@ -41,7 +49,7 @@ cdef void dot_row(const real* source, real* target, Py_ssize_t step, Py_ssize_t 
                   const Operands* kernel) noexcept nogil:
     cdef double[DOT_OUTPUTS] totals, bank
     cdef const real* weights = <const real*>kernel.values
-    cdef const Run* runs = <const Run*>kernel.taps
+    cdef const Columns* runs = <const Columns*>kernel.taps
     cdef const real* line
     cdef Py_ssize_t run, done, taps, x, stretches = 0
     for x in range(count):
@@ -67,7 +75,7 @@ cdef void dot_row(const real* source, real* target, Py_ssize_t step, Py_ssize_t 
 
 
 cdef int weigh_dot(const real* source, real* target, const Plane* plane, const Operands* kernel) noexcept nogil:
-    """Each Run is `count` adjacent taps. Outputs are `source_step` bytes apart. The target must be scratch."""
+    """Each entry is `count` adjacent taps. Outputs are `source_step` bytes apart. The target must be scratch."""
     cdef Py_ssize_t row, x
     for row in range(plane.rows):
         x = 0
@@ -79,5 +87,4 @@ cdef int weigh_dot(const real* source, real* target, const Plane* plane, const O
     return 0
 
 
-LOOPS["weigh_dot", "f4"] = <size_t>weigh_dot[float]
-LOOPS["weigh_dot", "f8"] = <size_t>weigh_dot[double]
+loops.weigh_dot[F4], loops.weigh_dot[F8] = <Loop>weigh_dot[float], <Loop>weigh_dot[double]

@@ -1,15 +1,15 @@
 # The arithmetic of filters and pools, compiled once per vector target.
 #
-# The module exports LOOPS, a table of addresses by name and type, which the planner writes into
-# programs for `tiles.pyx` to run. Parameters in capitals are constants at every call, and `inline` is
-# forced, so each call becomes code for that one size or operation.
+# The module exports TABLE, the address of its loops (see `loop.pxd`), from which the engine builds programs.
+# Parameters in capitals are constants at every call, and `inline` is forced, so each call becomes code for that
+# one size or operation.
 
 from libc.float cimport DBL_MAX, FLT_MAX
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from convfast._native.loop cimport Operands, Plane, Run
+from convfast._native.loop cimport *
 from convfast._native.simd cimport *
 
 ctypedef fused real:
@@ -28,7 +28,9 @@ ctypedef fused number:
     float
     double
 
-LOOPS = {}
+cdef Loops loops
+loops.vector_bytes = VECTOR_BYTES
+TABLE = <size_t>&loops
 BYTES = VECTOR_BYTES
 
 
@@ -55,10 +57,10 @@ cdef inline void fetch_ahead(const Operands* operands, Py_ssize_t x, int ROWS, i
         offset += 64
 
 
-cdef str code(const number* _):
-    """NumPy's name for the type, such as "f4"."""
-    kind = "f" if <number>0.5 > 0 else "i" if <number>-1 < <number>1 else "u"
-    return f"{kind}{sizeof(number)}"
+cdef int type_of(const number* _):
+    if <number>0.5 > 0:
+        return F4 if sizeof(number) == 4 else F8
+    return (U1, U2, U4, U8)[sizeof(number) // 2 - (sizeof(number) == 8)] + (<number>-1 < <number>1)
 
 
 include "move.pxi"
@@ -67,7 +69,8 @@ include "weigh.pxi"
 include "dot.pxi"
 include "reduce.pxi"
 include "pointwise.pxi"
-include "spectra.pxi"
+include "in_order.pxi"
+include "survey.pxi"
 include "peak.pxi"
 
 

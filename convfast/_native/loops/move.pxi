@@ -91,8 +91,9 @@ cdef int swap(const word* source, word* target, const Plane* plane, const Operan
 
 
 cdef void export_moves(const word* _):
-    LOOPS["move", sizeof(word)] = <size_t>move[word]
-    LOOPS["swap", sizeof(word)] = <size_t>swap[word]
+    for element in range(TYPES):
+        if size_of(element) == sizeof(word):
+            loops.move[element], loops.swap[element] = <Loop>move[word], <Loop>swap[word]
 
 
 export_moves(<uint8_t*>NULL)

@@ -1,23 +1,5 @@
 # Element-by-element steps around the sums: for missing data, and for other libraries' conventions.
 
-cdef enum:
-    PRESENT  # 1, or 0 for a NaN
-    ABSENT  # the opposite
-    ZERO_NAN
-    OFFSET  # a + scale
-    RATIO  # scale * a / b, and NaN where b is 0
-    PROJECT  # (a * c + scale * b * d) / (c * c + d * d): either part of a complex quotient
-    TRUNCATE  # as a C cast to an integer type would; values: the relative slack, the type's lowest value, its range
-
-POINTWISE = {"present": PRESENT, "absent": ABSENT, "zero_nan": ZERO_NAN, "offset": OFFSET, "ratio": RATIO,
-             "project": PROJECT, "truncate": TRUNCATE}
-
-
-cdef inline Vec[real] floored(Vec[real] values) noexcept nogil:
-    cdef Vec[real] near = nearest(values)
-    return if_less(values, near, subtract(near, splat(<real>1)), near)
-
-
 cdef inline Vec[real] truncated(Vec[real] values, const real* rule) noexcept nogil:
     """Towards zero and wrapped around, except that a value just short of an integer counts as that integer."""
     cdef Vec[real] zero = splat(<real>0), size = larger(values, subtract(zero, values)), huge = splat(<real>2.0**51)
@@ -33,7 +15,7 @@ cdef inline Vec[real] truncated(Vec[real] values, const real* rule) noexcept nog
 cdef inline void pointwise_plane(const real* source, real* target, Plane plane, Operands operands,
                                  int OPERATION) noexcept nogil:
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(real), x, _row
-    cdef Vec[real] zero = splat(<real>0), one = splat(<real>1), scale = splat(<real>operands.scale), a, b, c, d
+    cdef Vec[real] zero = splat(<real>0), one = splat(<real>1), scale = splat(<real>operands.scale), a, b, c
     for _row in range(plane.rows):
         x = 0
         while x < plane.length:
@@ -42,18 +24,21 @@ cdef inline void pointwise_plane(const real* source, real* target, Plane plane, 
                 a = if_equal(a, a, one, zero)
             elif OPERATION == ABSENT:
                 a = if_equal(a, a, zero, one)
+            elif OPERATION == COMPLEMENT:
+                a = subtract(one, a)
             elif OPERATION == ZERO_NAN:
                 a = if_equal(a, a, a, zero)
+            elif OPERATION == SPREAD_NAN:
+                a = if_equal(a, a, load(<const real*>at(source + x, operands.taps[1])), a)
             elif OPERATION == OFFSET:
                 a = add(a, scale)
             elif OPERATION == RATIO:
                 b = load(<const real*>at(source + x, operands.taps[1]))
                 a = if_equal(b, zero, splat(<real>NAN), multiply(quotient(a, b), scale))
-            elif OPERATION == PROJECT:
-                b = load(<const real*>at(source + x, operands.taps[1]))
+            elif OPERATION == IMPUTE:
+                b = multiply(load(<const real*>at(source + x, operands.taps[1])), scale)
                 c = load(<const real*>at(source + x, operands.taps[2]))
-                d = load(<const real*>at(source + x, operands.taps[3]))
-                a = divide(muladd(multiply(b, scale), d, multiply(a, c)), muladd(c, c, multiply(d, d)))
+                a = muladd(b, if_equal(b, zero, if_equal(c, c, zero, c), c), a)
             else:
                 a = truncated(a, <const real*>operands.values)
             store_first(target + x, a, min(plane.length - x, lanes))
@@ -67,14 +52,18 @@ cdef int pointwise(const real* source, real* target, const Plane* plane, const O
         pointwise_plane(source, target, plane[0], operands[0], PRESENT)
     elif operands.operation == ABSENT:
         pointwise_plane(source, target, plane[0], operands[0], ABSENT)
+    elif operands.operation == COMPLEMENT:
+        pointwise_plane(source, target, plane[0], operands[0], COMPLEMENT)
     elif operands.operation == ZERO_NAN:
         pointwise_plane(source, target, plane[0], operands[0], ZERO_NAN)
+    elif operands.operation == SPREAD_NAN:
+        pointwise_plane(source, target, plane[0], operands[0], SPREAD_NAN)
     elif operands.operation == OFFSET:
         pointwise_plane(source, target, plane[0], operands[0], OFFSET)
     elif operands.operation == RATIO:
         pointwise_plane(source, target, plane[0], operands[0], RATIO)
-    elif operands.operation == PROJECT:
-        pointwise_plane(source, target, plane[0], operands[0], PROJECT)
+    elif operands.operation == IMPUTE:
+        pointwise_plane(source, target, plane[0], operands[0], IMPUTE)
     else:
         pointwise_plane(source, target, plane[0], operands[0], TRUNCATE)
     return 0
@@ -93,6 +82,6 @@ cdef int hide(const uint8_t* mask, number* target, const Plane* plane, const Ope
 
 
 cdef void export_pointwise(const number* kind):
-    LOOPS["hide", code(kind)] = <size_t>hide[number]
+    loops.hide[type_of(kind)] = <Loop>hide[number]
     if number is float or number is double:
-        LOOPS["pointwise", code(kind)] = <size_t>pointwise[number]
+        loops.pointwise[type_of(kind)] = <Loop>pointwise[number]

@@ -5,16 +5,7 @@
 # reaches only its own windows.
 
 cdef enum:
-    MAX
-    MIN
-    SUM
-    NANMAX
-    NANMIN
-
-cdef enum:
     CHAINS = 4  # vectors reduced side by side, to hide the operation's latency
-
-REDUCTIONS = {"max": MAX, "min": MIN, "sum": SUM, "nanmax": NANMAX, "nanmin": NANMIN}
 
 
 cdef inline Vec[number] fetch(const char* start, int VECTOR, Vec[number] scale, int OPERATION, int TYPE) noexcept nogil:
@@ -242,6 +233,6 @@ cdef int slide_along(const number* source, number* target, const Plane* plane, c
 
 
 cdef void export_reductions(const number* kind):
-    LOOPS["combine", code(kind)] = <size_t>combine[number]
-    LOOPS["slide_down", code(kind)] = <size_t>slide_down[number]
-    LOOPS["slide_along", code(kind)] = <size_t>slide_along[number]
+    cdef int own = type_of(kind)
+    loops.combine[own] = <Loop>combine[number]
+    loops.slide_down[own], loops.slide_along[own] = <Loop>slide_down[number], <Loop>slide_along[number]

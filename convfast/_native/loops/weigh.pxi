@@ -16,9 +16,6 @@ cdef enum:
     TILE_VECTORS = 2 + (VECTOR_REGISTERS >> 4)
     LINE_VECTORS = 4 + (VECTOR_REGISTERS >> 2)
 
-COLUMN_HEIGHT = MAX_HEIGHT
-TILE_SIDE = TILE_ROWS
-
 
 cdef inline void add_products(Regs[summed]* sums, Regs[summed]* weight, Vec[summed] values, int ROW, int VECTOR,
                               int HEIGHT, int ROWS, int VECTORS, bint ALONG) noexcept nogil:
@@ -32,7 +29,7 @@ cdef inline void add_products(Regs[summed]* sums, Regs[summed]* weight, Vec[summ
             sums[0][row * VECTORS + vector] = muladd(values, weight[0][tap], sums[0][row * VECTORS + vector])
 
 
-cdef inline void add_columns(Regs[summed]* sums, const char* source, const summed* weights, const Run* run,
+cdef inline void add_columns(Regs[summed]* sums, const char* source, const summed* weights, const Columns* run,
                              Py_ssize_t pitch, int HEIGHT, int ROWS, int VECTORS, bint ALONG) noexcept nogil:
     cdef Regs[summed] weight
     cdef Py_ssize_t _column
@@ -67,12 +64,12 @@ cdef inline void weigh_tile(const summed* source, summed* target, Py_ssize_t x, 
     """One tile of sums. Only `last` lanes of the rightmost vectors are stored."""
     cdef Regs[summed] sums
     cdef const summed* weights = <const summed*>kernel.values
-    cdef const Run* run = <const Run*>kernel.taps
-    cdef const Run* end = run + kernel.count
+    cdef const Columns* run = <const Columns*>kernel.taps
+    cdef const Columns* end = run + kernel.count
     cdef const char* start
     cdef summed* out
     cdef Py_ssize_t pitch = plane.source_pitch
-    cdef int i, count, lanes = VECTOR_BYTES // sizeof(summed)
+    cdef int i, lanes = VECTOR_BYTES // sizeof(summed)
     cdef bint banked = False
     while True:
         unroll()
@@ -94,6 +91,18 @@ cdef inline void weigh_tile(const summed* source, summed* target, Py_ssize_t x, 
                 add_columns(&sums, start, weights, run, pitch, MAX_HEIGHT, ROWS, VECTORS, ALONG)
             weights += run.count * run.height
             run += 1
+        if banked:
+            unroll()
+            for i in range(16):
+                if i < ROWS * VECTORS:
+                    out = <summed*>at(target + x, i // VECTORS * plane.target_pitch + i % VECTORS * VECTOR_BYTES)
+                    sums[i] = add(sums[i], load_first(out, last if i % VECTORS == VECTORS - 1 else lanes))
+        if summed is float or summed is double:
+            if kernel.ties_up and run == end:
+                unroll()
+                for i in range(16):
+                    if i < ROWS * VECTORS:
+                        sums[i] = floored(add(sums[i], splat(<summed>0.5)))
         if summed is float:
             if kernel.target_type == AS_UINT8:
                 store_narrow(<char*>target, x, plane.target_pitch, &sums, last, ROWS, VECTORS, AS_UINT8)
@@ -107,8 +116,7 @@ cdef inline void weigh_tile(const summed* source, summed* target, Py_ssize_t x, 
         for i in range(16):
             if i < ROWS * VECTORS:
                 out = <summed*>at(target + x, i // VECTORS * plane.target_pitch + i % VECTORS * VECTOR_BYTES)
-                count = last if i % VECTORS == VECTORS - 1 else lanes
-                store_first(out, add(sums[i], load_first(out, count)) if banked else sums[i], count)
+                store_first(out, sums[i], last if i % VECTORS == VECTORS - 1 else lanes)
         if run == end:
             return
         run, banked = run + 1, True
@@ -171,9 +179,7 @@ cdef int weigh_along(const real* source, real* target, const Plane* plane, const
     return 0
 
 
-LOOPS["weigh_down", "f4"] = <size_t>weigh_down[float]
-LOOPS["weigh_down", "f8"] = <size_t>weigh_down[double]
-LOOPS["weigh_down", "i2"] = <size_t>weigh_down[uint16_t]
-LOOPS["weigh_down", "i8"] = <size_t>weigh_down[uint64_t]
-LOOPS["weigh_along", "f4"] = <size_t>weigh_along[float]
-LOOPS["weigh_along", "f8"] = <size_t>weigh_along[double]
+loops.tile_side, loops.column_height = TILE_ROWS, MAX_HEIGHT
+loops.weigh_down[F4], loops.weigh_down[F8] = <Loop>weigh_down[float], <Loop>weigh_down[double]
+loops.weigh_down[I2], loops.weigh_down[I8] = <Loop>weigh_down[uint16_t], <Loop>weigh_down[uint64_t]
+loops.weigh_along[F4], loops.weigh_along[F8] = <Loop>weigh_along[float], <Loop>weigh_along[double]

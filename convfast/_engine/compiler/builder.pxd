@@ -1,0 +1,71 @@
+from libcpp.vector cimport vector
+
+from convfast._engine.compiler.program cimport Action, Program, Span, Step, View
+from convfast._engine.compiler.tiling cimport Tiling
+from convfast._engine.core.factors cimport Factor, Side
+from convfast._engine.core.geometry cimport Size
+from convfast._engine.core.layout cimport Arena, Number, Operand
+from convfast._native.loop cimport Loop, Loops
+
+# A step whose blocks of scratch have no addresses yet.
+cdef struct Draft:
+    Step step
+    const View* reads
+    int read_count
+    const int* owners  # for each entry of the action's taps, the read that its offset is from; NULL if entry i's is i
+    int tap_pitch  # numbers to an entry, of which the first is the offset; 0 if none needs an address
+    bint is_movable  # whether it could write straight to an array
+    int narrow_types  # and of which other types, as a bit for each of AS_UINT8 and the like
+
+cdef struct Block:
+    Size nbytes, address
+    int last_use
+
+# The real part of some data, then the imaginary part if there is one.
+cdef struct Parts:
+    int count
+    View real, imaginary
+
+
+cdef class Recipe:
+    cdef int emit(self, Builder builder) except -1
+
+
+cdef class Builder:
+    cdef Tiling tiling
+    cdef Arena arena
+    cdef const Loops* loops
+    cdef int type, ndim, lane_axis
+    cdef bint in_place, reads_integers
+    cdef View readable
+    cdef vector[Draft] drafts
+    cdef vector[Block] blocks
+
+    cdef Span* spans_like(self, const Span* spans) except NULL
+    cdef View shifted(self, View view, int axis, Size count) except *
+    cdef View sampled(self, View view, int axis, bint keeps_halo=*) except *
+    cdef const Span* common_spans(self, const View* views, Size count) except NULL
+    cdef bint has_rows(self, View view, int element) noexcept
+    cdef bint are_alike(self, View one, View other) noexcept
+    cdef Side* arranged(self, const Factor* factor) except NULL
+    cdef View block(self, const Span* spans, int element) except *
+    cdef View constant(self, Number value) except *
+    cdef View read(self, Operand source, Number fill, Number ignored, int element) except *
+    cdef View staged(self, View view, Number fill, Number ignored, int element) except *
+    cdef Draft* draft(self, Loop loop, const View* reads, Size count, View target) except NULL
+    cdef Draft* draft_on_taps(self, Loop loop, const View* taps, Size count, View target) except NULL
+    cdef View copy(self, View view, int element) except *
+    cdef View pointwise(self, int operation, const View* views, int count, double scale=*) except *
+    cdef int hide(self, View view, View mask, Number value) except -1
+    cdef int write(self, View view, Operand destination) except -1
+    cdef Parts read_parts(self, Operand source, Number fill, Number ignored, Number hidden, int element) except *
+    cdef View drop_missing(self, Parts* parts) except *
+    cdef int write_parts(self, Parts parts, Operand destination) except -1
+
+
+cdef Program build_program(Recipe recipe, Tiling tiling, int work, bint may_read_in_place)
+cdef Action copying(const Loops* loops, int source, bint source_swapped, int target, bint target_swapped) except *
+
+
+cdef inline View* part_at(Parts* parts, int index) noexcept nogil:
+    return &parts.imaginary if index else &parts.real

@@ -1,0 +1,3 @@
+import numpy as np
+
+def conversion(source: np.dtype, target: np.dtype) -> tuple[int, int]: ...

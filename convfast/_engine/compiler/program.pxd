@@ -1,0 +1,80 @@
+from convfast._engine.core.geometry cimport Axis, Size
+from convfast._engine.core.layout cimport Arena
+from convfast._engine.runtime.plan cimport Stage
+from convfast._native.loop cimport Loop, Operands
+
+cdef enum:  # in place of an array's slot
+    SCRATCH = -1
+    ABSOLUTE = -2  # the offset is the address of a constant
+
+cdef enum:  # kinds of step
+    APPLY
+    STAGE  # the source is read through the borders
+    AVERAGE  # the operands get each window's count of cells, through the first row of scratch
+
+# How one axis is cut into tiles, and how a tile's input lies along it in scratch: as one stretch of every
+# `spacing`-th element or, where that would be mostly gaps, as one of `segments` stretches for each tap.
+cdef struct Cut:
+    int array_axis
+    Size tile
+    Size spacing, segments
+    Size stride, dilation, reach  # what is left for the loops to apply; `n` outputs use `(n - 1) * stride + reach`
+    Size extent  # that, for a whole tile
+    Size inner_first, inner_end  # the outputs whose input can be read in place
+
+# For a tile of `n` outputs, a view has `(n - 1) * scale + reach` elements along an axis, `stride` bytes apart.
+cdef struct Span:
+    Size scale, reach, stride
+
+# A box of elements that moves and shrinks with the tile.
+cdef struct View:
+    int slot
+    int block  # which block of scratch, if the slot is SCRATCH
+    int type
+    bint swapped
+    Size offset
+    const Span* spans
+
+# A loop and its operands. If it takes only adjacent, native elements and the data may be neither,
+# `gather` and `scatter` are the moves that bring each side through a small buffer.
+cdef struct Action:
+    Loop loop, gather, scatter
+    Operands operands
+    Size source_size, target_size
+    bint source_swapped, target_swapped
+
+# An action over the elements of the target.
+cdef struct Step:
+    int kind
+    int row_axis  # that runs down the loop's rows; -1 if any may
+    Action action
+    const Action* fill  # for STAGE: its values are the fill, then the value of an ignored cell
+    const Size* item_strides  # if not NULL, the action's values move by these with the tile's first output
+    View source, target
+
+cdef struct Extent:
+    Size count
+    Size source, target  # strides, in bytes
+
+
+cdef class Program(Stage):
+    cdef Arena arena
+    cdef const Axis* axes  # in loop order
+    cdef const Cut* cuts
+    cdef int ndim, lane_axis
+    cdef const Step* staged
+    cdef const Step* in_place
+    cdef int staged_count, in_place_count
+    cdef bint streams
+    cdef Size scratch_bytes
+    cdef double nanoseconds
+
+    cdef int run_box(self, const Size* first, const Size* count, char** arrays, char* scratch) noexcept nogil
+
+
+cdef int apply_box(const Action* action, const char* source, char* target, const Extent* box, int ndim,
+                   int row_axis) noexcept nogil
+
+
+cdef inline Size extent_of(const Span* span, Size outputs) noexcept nogil:
+    return (outputs - 1) * span.scale + span.reach

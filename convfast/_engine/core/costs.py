@@ -1,0 +1,41 @@
+"""The tuning constants. They choose between algorithms and tile sizes, all of which keep the guarantees.
+
+All come from the machine of `docs/benchmarks.md`. A family in brackets is the benchmark to run after a change.
+"""
+
+# The model of time. Cycles are for one vector.
+CYCLE_NANOSECONDS = 0.25  # from the rate that `benchmarks.limits` measures, at two multiply-adds a cycle
+STAGING_CYCLES = 3.0  # a 1×1 kernel's time [dense]
+PASS_CYCLES = 2.0  # what a pass costs besides its taps: 3×3 dense against 3 + 3 [separable]
+SEARCH_NANOSECONDS = 2.5  # to check one tap against a kernel's factors [first_calls]
+SHARE_NANOSECONDS = 10_000  # less work than this does not repay waking a thread [dense, 128² to 512²]
+
+# Tiles [dense, separable, shapes].
+L2_BYTES = 512 << 10  # half of the cache, which leaves room for the input and the result
+TILE_BYTES = 10 << 20  # for each thread, unless a few windows need more
+TILE_NANOSECONDS = 10e6  # so that an interrupt never waits long
+ROW_OVERHEAD_BYTES = 512  # starting a row costs about as much as moving this many
+TILE_OVERHEAD_BYTES = 8192  # and starting a tile, this many
+SHORTEST_ROW = 4  # shorter rows cost more than transposing while staging does [layouts]
+MOSTLY_HALO = 2.5  # staged elements for each output, from which an axis gets a stage of its own [shapes, volumes]
+
+# Reading the input [dense].
+IN_PLACE_CYCLES = 32  # beside more work than this, staging is cheap and aligns the rows
+IN_PLACE_ROW_BYTES = 1024  # on shorter rows, staging costs less than splitting off the margins
+STREAMED_BYTES = 12 << 20  # a larger input is out of cache, and gains from prefetching
+
+# Stages of their own. These bound memory, and were chosen for that and not timed.
+SMALL_TEMPORARY_BYTES = 16 << 20  # for each part
+LONGEST_UNTILED_AXIS = 20_000
+MOST_TEMPORARIES = 3
+
+# Correlation [separable, shapes].
+BOX_TAPS = 28  # from this many equal weights on, a sliding sum is faster
+BOX_OUTPUTS = 8  # along its axis; fewer are quicker as dot products
+LONG_FACTOR_TAPS = 600  # from here on, a factor may be quicker by FFT
+NARROW_TAPS = 100  # the most in a factor that is tried in 16-bit lanes
+SHARED_KERNELS = 16  # of a bank in one program, so that its tiles stay quick
+
+# Pools [pooling].
+DIRECT_TAPS = 6  # up to here, reading each tap beats a pass that shares work
+GROUPED_TAPS = 4  # that one pass merges, where a window cannot slide

@@ -1,0 +1,13 @@
+from collections.abc import Callable
+from typing import Any
+
+from convfast._engine.frontend.requests import Request
+
+def call(
+    request_type: Callable[..., Request],
+    options: tuple[Any, ...],
+    x: Any,
+    stencil: Any,
+    out: Any = None,
+    workers: int | None = None,
+) -> Any: ...

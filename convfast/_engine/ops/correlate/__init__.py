@@ -1,0 +1,1 @@
+"""Correlation: the choice of its algorithm, and its direct and separable sums."""

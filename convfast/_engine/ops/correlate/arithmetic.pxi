@@ -1,0 +1,232 @@
+# How a kernel's sums are made, apart from where its windows lie: in which type, in which form, and at what cost.
+
+cdef double STAGING_CYCLES = costs.STAGING_CYCLES, PASS_CYCLES = costs.PASS_CYCLES
+cdef double CYCLE_NANOSECONDS = costs.CYCLE_NANOSECONDS, SEARCH_NANOSECONDS = costs.SEARCH_NANOSECONDS
+cdef Size BOX_TAPS = costs.BOX_TAPS, BOX_OUTPUTS = costs.BOX_OUTPUTS
+cdef Size NARROW_TAPS = costs.NARROW_TAPS, FEW_TAPS = contract.FEW_TAPS
+
+cdef enum:  # roundings
+    TIES_EVEN, TIES_UP, CAST
+
+cdef enum:
+    MOST_SHIFT = 8
+
+cdef struct Arithmetic:
+    int work
+    Number fill
+    bint omit, skip_zeros, in_order
+    int rounding
+    double offset
+    int shift  # the sums are 16-bit, and are divided by this power of two to give bytes
+    # Under `omit`: the weights have one sign, so a ratio of two sums times their total gives the result.
+    bint has_one_sign
+    double gain
+    # A filter may be cut into stages, between which a temporary holds its sums. All but the first `resume` from
+    # there, and all but the last `pause`.
+    bint resumes, pauses
+    int data_parts  # 2 if the data or the fill is complex
+    int early_parts  # 2 if the weights of an earlier stage were
+    Number early_total  # of those weights
+
+# One kernel's part of a stage.
+cdef struct Filter:
+    Term term
+    Axis* window
+    Operand destination
+    Arithmetic arithmetic
+
+
+cdef inline bint keeps_order(const Arithmetic* arithmetic) noexcept:
+    """Whether the factors must be applied as they are given, with a rounding after each."""
+    return arithmetic.in_order or (arithmetic.rounding == CAST and is_float(arithmetic.work))
+
+
+cdef inline bint is_line(const Factor* factor) noexcept:
+    for side in factor.sides[:factor.ndim]:
+        if side.length == factor.taps:
+            return True
+    return False
+
+
+cdef inline bint is_flat(const Factor* factor) noexcept:
+    return factor.traits.lowest == factor.traits.highest and factor.imaginary == NULL and (
+        factor.traits.magnitude < INFINITY)
+
+
+cdef bint is_box(const Factor* factor, const Axis* window, const Arithmetic* arithmetic) noexcept:
+    """Whether it is applied as a sliding sum, which repays only outputs that share their terms."""
+    if (factor.taps < BOX_TAPS or not is_flat(factor) or not is_float(arithmetic.work) or arithmetic.in_order
+            or arithmetic.rounding == TIES_UP or factor.item_ndim
+            or (arithmetic.skip_zeros and factor.traits.has_zeros)):
+        return False
+    for side in factor.sides[:factor.ndim]:
+        if side.length == factor.taps:
+            return window[side.axis].outputs >= BOX_OUTPUTS
+    return False
+
+
+cdef int innermost(const Axis* window, int ndim, const Operand* source) noexcept:
+    """The axis that rows will run along."""
+    cdef double gap, least = INFINITY
+    cdef int best = 0
+    for index in range(ndim):
+        gap = distance(source.strides[index]) + 1e30 * (is_batch(window + index) and window[index].size < 16)
+        if gap < least:
+            best, least = index, gap
+    return best
+
+
+cdef double cycles_of(Schedule schedule, Term term, const Axis* window, const Operand* source,
+                      const Arithmetic* arithmetic) noexcept:
+    """For one vector of outputs. Of the factors, only the sides and the traits are read."""
+    cdef int inner = innermost(window, schedule.ndim, source), work = arithmetic.work
+    cdef double width = source.parts + (arithmetic.omit and not arithmetic.resumes), inputs = 1, each, applied
+    cdef Size along
+    for axis in window[:schedule.ndim]:
+        inputs *= min(axis.stride, axis.taps)  # read for each output
+    cdef double result = STAGING_CYCLES * width * inputs
+    if arithmetic.omit and not arithmetic.has_one_sign and not arithmetic.resumes:
+        width *= 2
+    for is_last in range(2):  # the factor that runs along the rows comes last
+        for index in range(term.count):
+            factor, along, applied = term.factors + index, 0, 1
+            for side in factor.sides[:factor.ndim]:
+                along = side.length if side.axis == inner else along
+                applied *= min(window[side.axis].stride, window[side.axis].taps)
+            if (along > 0) != is_last:
+                continue
+            # Two multiply-adds a cycle, or one if each needs its own unaligned load.
+            each = 0.55
+            if max(along, 1) == factor.taps:
+                each = max(min(schedule.loops.vector_bytes // size_of(work) / <double>factor.taps, 1), each)
+            if arithmetic.in_order or not is_float(work):  # no fused multiply-add
+                each = max(each, 2 if work == I8 else 0.9)
+            each = 0.6 * BOX_TAPS if is_box(factor, window, arithmetic) else each * factor.taps
+            inputs /= applied
+            result += (each * (1 + (factor.imaginary != NULL)) + PASS_CYCLES) * width * inputs
+            width = max(width, 1 + (factor.imaginary != NULL))
+    return result
+
+
+cdef Term cheapest_form(Schedule schedule, Weigher weigher, Filter job, const Operand* source) except *:
+    """The kernel as one factor, or as one for each axis."""
+    cdef Factor[MAX_AXES] factors
+    cdef Side[MAX_AXES] sides
+    cdef Term term = job.term
+    cdef const Factor* given = term.factors
+    cdef const Arithmetic* arithmetic = &job.arithmetic
+    cdef double taps = window_taps(job.window, schedule.ndim), added = 0, saved
+    if keeps_order(arithmetic) or given.item_ndim:
+        return term
+    if term.count > 1:
+        for index in range(term.count):
+            # In a pass of its own, a derivative gives exactly 0 on flat data; multiplied out, it would leave round-off.
+            cancels = fabs(given[index].traits.total) < 1e-12 * given[index].traits.magnitude
+            if given[index].integers != NULL or (cancels and is_float(source.type)):
+                return term
+            sides[index] = given[index].sides[0]
+        if taps > FEW_TAPS or (not is_float(arithmetic.work) and not magnitude(term) < 2.0**51):
+            return term
+        factors[0] = given[0]
+        factors[0].sides, factors[0].ndim, factors[0].taps = sides, term.count, <Size>taps
+        factors[0].traits.highest = NAN
+        saved = (cycles_of(schedule, term, job.window, source, arithmetic)
+                 - cycles_of(schedule, Term(&factors[0], 1), job.window, source, arithmetic))
+        return weigher.dense(term) if saved > 0 else term
+
+    if (is_line(given) or not 0 < magnitude(term) < INFINITY or given.integers != NULL
+            or (arithmetic.skip_zeros and given.traits.has_zeros)):
+        return term
+    for index in range(given.ndim):
+        factors[index] = given[0]
+        factors[index].sides, factors[index].ndim = given.sides + index, 1
+        factors[index].taps = given.sides[index].length
+        added += min(factors[index].taps, terms_per_sum(arithmetic.work, taps)) + factors[index].taps // 100 + 2
+    saved = (cycles_of(schedule, term, job.window, source, arithmetic)
+             - cycles_of(schedule, Term(&factors[0], given.ndim), job.window, source, arithmetic))
+    saved *= CYCLE_NANOSECONDS * window_outputs(job.window, schedule.ndim) * size_of(arithmetic.work)
+    if saved <= SEARCH_NANOSECONDS * taps * schedule.loops.vector_bytes * (not miniature):
+        return term
+    # The factors may be off by what the passes' own round-off leaves of the tolerance.
+    cdef double allowed = tolerance(arithmetic.work, taps)
+    added *= unit_round_off(size_of(arithmetic.work)) * (1 if given.imaginary == NULL else 3)
+    return weigher.separated(term, max(min(allowed - added, allowed / 4), 0))
+
+
+cdef int make_whole(Weigher weigher, Factor* factor) except -2:
+    """Multiply a factor by the least power of two that makes it small whole numbers. Returns the exponent, or -1."""
+    cdef long long bits = 1 << MOST_SHIFT
+    cdef int shift = MOST_SHIFT
+    cdef double scaled
+    if factor.imaginary != NULL or factor.stored > NARROW_TAPS or factor.scale != 1:
+        return -1
+    for weight in factor.real[:factor.stored]:
+        scaled = weight * (1 << MOST_SHIFT)
+        if not fabs(scaled) <= 2**16 or scaled != <long long>scaled:
+            return -1
+        bits |= <long long>scaled
+    while not bits & 1:
+        bits, shift = bits >> 1, shift - 1
+    cdef double* weights = <double*>weigher.arena.take(8 * factor.stored)
+    for index in range(factor.stored):
+        weights[index] = factor.real[index] * (1 << shift)
+    factor.real = weights
+    weigher.survey(factor)
+    return shift
+
+
+cdef Filter in_16_bits(Weigher weigher, Filter job, const Operand* source) except *:
+    """Bytes fill twice as many 16-bit lanes as float32 ones. The filter that uses them, if its sums are exact there."""
+    cdef Arithmetic* arithmetic = &job.arithmetic
+    cdef int result = job.destination.type, shift = 0, exponent
+    cdef double fill = arithmetic.fill.real
+    if (size_of(source.type) > 1 or not is_plain(source) or not is_plain(&job.destination) or arithmetic.omit
+            or arithmetic.offset or arithmetic.in_order or arithmetic.rounding == CAST or arithmetic.pauses
+            or not (0 <= fill < (128 if source.type == I1 else 256) and fill == floor(fill))
+            or job.term.factors.item_ndim):
+        return job
+    cdef Term term = weigher.term(job.term.factors, job.term.count)
+    for index in range(term.count):
+        exponent = make_whole(weigher, term.factors + index)
+        shift += exponent
+        if exponent < 0 or shift > MOST_SHIFT:
+            return job
+    cdef double gain = total(term).real, size = magnitude(term)
+    if shift:  # a weighted mean, whose sums are unsigned
+        fits = source.type == result == U1 and size == gain <= 1 << shift
+    else:  # sums may wrap on the way, but must end within int16
+        fits = (255 * (size + fabs(gain)) / 2 + 128 * (source.type == I1) * (size - fabs(gain)) / 2 < 2**15
+                and result in (I1, U1, I2, F4, F8))
+    if fits and size:
+        job.term, arithmetic.work, arithmetic.shift = term, I2, shift
+    return job
+
+
+cdef Arithmetic arithmetic_for(Arithmetic arithmetic, Term term, const Operand* source, int result) noexcept:
+    """A plan's arithmetic, adjusted to these weights."""
+    cdef double size = magnitude(term), faintest = 1, fill = arithmetic.fill.real
+    cdef bint has_zeros = False
+    for factor in term.factors[:term.count]:
+        faintest *= factor.traits.faintest / factor.traits.magnitude
+        has_zeros |= factor.traits.has_zeros
+    arithmetic.data_parts = 2 if source.parts == 2 or arithmetic.fill.imaginary else 1
+    # A zero tap can change a sum only if it meets a value that is not finite.
+    arithmetic.skip_zeros &= arithmetic.in_order or (has_zeros and (is_float(source.type) or not fabs(fill) < INFINITY))
+    if arithmetic.omit:
+        arithmetic.has_one_sign = has_one_sign(term) and not term.factors.item_ndim
+        arithmetic.gain = total(term).real
+    # Under `omit` the faintest weight may be the only one that counts, so its products must not underflow.
+    if (size and not 1e-30 < size < 1e30) or (arithmetic.omit and faintest < 1e-20):
+        arithmetic.work = F8
+    if is_float(result):
+        arithmetic.rounding = TIES_EVEN
+    elif arithmetic.rounding == CAST:
+        arithmetic.work = F8
+        if not is_float(source.type) and is_whole(term) and fill == floor(fill) and fabs(fill) <= 2.0**64:
+            size *= max(ldexp(1, 8 * size_of(source.type)), fabs(fill))
+            arithmetic.in_order = arithmetic.skip_zeros = False
+            if size_of(result) > 2 and is_signed(result) and size < 2.0**31:
+                arithmetic.rounding = TIES_EVEN  # there is nothing to round or to wrap
+            else:
+                arithmetic.work = I2 if size_of(result) <= 2 else I8
+    return arithmetic

@@ -1,0 +1,148 @@
+# Chooses how each kernel is applied, and adds the stages.
+
+cdef Size LONG_FACTOR_TAPS = costs.LONG_FACTOR_TAPS, SHARED_KERNELS = costs.SHARED_KERNELS
+
+cdef enum:  # methods
+    AUTO, DIRECT, FFT
+
+WHY_NOT_FFT = {
+    AUTO: "no FFT keeps the guarantees for less",
+    DIRECT: "method='direct' rules out an FFT",
+    FFT: "no FFT can give these answers",
+}
+
+
+cdef str describe(const Filter* job):
+    """The form of its direct sums, which the first word names."""
+    cdef bint has_box = False, are_flat = True
+    cdef list lengths = []
+    for index in range(job.term.count):
+        if job.term.factors[index].taps > 1:
+            lengths.append(job.term.factors[index].taps)
+            has_box |= is_box(job.term.factors + index, job.window, &job.arithmetic)
+            are_flat &= is_flat(job.term.factors + index)
+    if has_box and are_flat:
+        return "box: equal weights, summed in constant time"
+    if len(lengths) > 1:
+        return f"separable: one pass along each axis, of {' + '.join(map(str, lengths))} taps"
+    return f"direct: one sum of {max(lengths, default=1)} taps for each output"
+
+
+cdef bint share_staging(const Filter* one, const Filter* other, int ndim) noexcept:
+    for index in range(ndim):
+        if memcmp(one.window + index, other.window + index, 7 * sizeof(Size)):
+            return False
+    return one.arithmetic.work == other.arithmetic.work and item_axes(one.term) == item_axes(other.term)
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(2)
+cdef class Chooser:
+    """Adds the stages of filters to a schedule."""
+
+    cdef Schedule schedule
+    cdef Weigher weigher
+    cdef int method
+
+    cdef int add(self, Operand source, Filter* filters, int count, int untiled_axis) except -1:
+        """Filters that are summed directly over the same window share a stage. The list is spoilt."""
+        cdef Filter* job
+        cdef Tiling tiling = None
+        cdef int waiting = 0, first = 0, end
+        for index in range(count):
+            job = filters + index
+            if not job.arithmetic.in_order:
+                job.term = self.weigher.folded(job.term, job.window)
+            direct = in_16_bits(self.weigher, job[0], &source)
+            direct.term = cheapest_form(self.schedule, self.weigher, direct, &source)
+            tiling = self.tiling(source, &direct, 1, untiled_axis, True)
+            if untiled_axis < 0 and self.add_fft(source, job, &direct, tiling):
+                continue
+            if not self.add_halves(source, &direct, tiling):
+                filters[waiting], waiting = direct, waiting + 1
+                if self.schedule.reasons is not None:
+                    self.schedule.reasons.append(f"{describe(&direct)}; {WHY_NOT_FFT[self.method]}")
+        while first < waiting:
+            end = first + 1
+            for index in range(end, waiting):
+                if end - first < SHARED_KERNELS and share_staging(filters + first, filters + index, self.schedule.ndim):
+                    filters[end], filters[index] = filters[index], filters[end]
+                    end += 1
+            if count > 1:
+                tiling = self.tiling(source, filters + first, end - first, untiled_axis, True)
+            self.schedule.stages.append(self.direct_program(source, filters + first, end - first, tiling))
+            first = end
+        return 0
+
+    cdef Tiling tiling(self, Operand source, const Filter* filters, int count, int untiled_axis, bint joins):
+        """For direct sums."""
+        cdef const Arithmetic* arithmetic = &filters.arithmetic
+        cdef int parts = source.parts + (arithmetic.omit and not arithmetic.resumes), passes = 0
+        cdef double cycles = 0
+        for job in filters[:count]:
+            cycles += cycles_of(self.schedule, job.term, job.window, &source, &job.arithmetic)
+            passes = max(min(job.term.count - 1, 2), passes)
+        cdef int blocks = parts * (1 + passes + arithmetic.omit) + (
+            filters.destination.type != arithmetic.work or filters.destination.parts > 1)
+        cdef double halo_share = 1 if passes else min(10 / cycles, 1)  # a single pass only stages its halo
+        cdef Demand demand = Demand(size_of(arithmetic.work), blocks, cycles, halo_share, untiled_axis,
+                                    item_axes(filters.term), joins)
+        return tiling_for(self.schedule, filters.window, &source, &filters.destination, demand)
+
+    cdef Program direct_program(self, Operand source, const Filter* filters, int count, Tiling tiling):
+        cdef CorrelationRecipe recipe = CorrelationRecipe.__new__(CorrelationRecipe)
+        recipe.weigher, recipe.source, recipe.filters, recipe.count = self.weigher, source, filters, count
+        return build_program(recipe, tiling, filters.arithmetic.work, is_plain(&source))
+
+    cdef bint add_fft(self, Operand source, const Filter* job, const Filter* direct, Tiling tiling) except -1:
+        """Add the filter as transforms, if that is asked for or beats the `direct` form with this tiling."""
+        return False
+
+    cdef bint add_halves(self, Operand source, const Filter* job, Tiling tiling) except -1:
+        """Give one factor a stage of its own, if fusing it is wasteful."""
+        cdef const Arithmetic* arithmetic = &job.arithmetic
+        cdef Term term = job.term
+        cdef Filter first = job[0], second = job[0]
+        cdef Split halves
+        cdef Size longest = 0
+        cdef int last = term.count - 1, parts = 0
+        cdef bint rounds_each = arithmetic.in_order or arithmetic.rounding == CAST
+        for factor in term.factors[:term.count]:
+            longest = max(factor.taps, longest)
+        cdef bint is_long = self.method != DIRECT and longest > LONG_FACTOR_TAPS and not rounds_each
+        if term.count < 2 or not (is_long or tiling.is_mostly_halo) or not (rounds_each or is_float(arithmetic.work)):
+            return False
+        cdef int axis = term.factors[last].sides.axis if rounds_each else tiling.longest_outer_axis()
+        if axis < 0:
+            return False
+        first.term = self.weigher.term(term.factors, term.count)
+        for index in range(last):
+            if first.term.factors[index].sides.axis == axis:
+                first.term.factors[index], first.term.factors[last] = term.factors[last], term.factors[index]
+        first.term.count, second.term = last, Term(first.term.factors + last, 1)
+        if not rounds_each:  # so that the first half cannot overflow
+            scale = power_above(magnitude(first.term))
+            first.term.factors.scale /= scale
+            second.term.factors.scale *= scale
+        first.arithmetic.pauses = second.arithmetic.resumes = True
+        second.arithmetic.early_parts, second.arithmetic.early_total = 1 + is_complex(first.term), total(first.term)
+        for which in range(SUMS):
+            parts += parts_of_sum(&second.arithmetic, which)
+        if not tiling.split(job.window, axis, job.destination, job.destination.type if rounds_each else arithmetic.work,
+                            parts, is_long, &halves):
+            return False
+        first.window, first.destination, second.window = halves.inner, halves.middle, halves.outer
+
+        cdef list reasons = self.schedule.reasons
+        cdef int method = self.method
+        if not is_float(source.type) and is_whole(term):  # the second half would not know that its sums are exact
+            self.method = DIRECT
+        self.schedule.reasons = None if reasons is None else []
+        self.add(source, &first, 1, -1)
+        self.add(halves.middle, &second, 1, halves.untiled_axis)
+        if reasons is not None:
+            steps = ", then ".join([reason.partition(":")[0] for reason in self.schedule.reasons])
+            reasons.append(f"{describe(job)}; too long to fuse, so taken in turn: {steps}")
+        self.schedule.reasons, self.method = reasons, method
+        return True

@@ -1,0 +1,1 @@
+"""Maximum, minimum and mean over boxes and footprints."""

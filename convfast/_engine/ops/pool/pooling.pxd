@@ -1,0 +1,52 @@
+cimport numpy as cnp
+from libc.stdint cimport uint16_t, uint64_t
+from libcpp.vector cimport vector
+
+from convfast._engine.compiler.builder cimport Builder
+from convfast._engine.compiler.program cimport View
+from convfast._engine.core.factors cimport Factor
+from convfast._engine.core.geometry cimport Axis, Size
+from convfast._engine.core.layout cimport Number, Operand
+from convfast._engine.runtime.plan cimport Plan, Schedule
+
+ctypedef vector[View] Taps
+
+# What makes a sum a mean.
+cdef struct MeanDivisor:
+    double divisor
+    bint is_counted  # it is also multiplied by the number of cells that count in each window
+    bint by_reciprocal
+    const uint16_t* to_bytes  # if not NULL, constants with which the mean of bytes is found in 16-bit lanes
+
+# What a pool computes, apart from where its windows lie.
+cdef struct Reduction:
+    int operation  # MAX, MIN, or SUM for a mean
+    int work
+    const Factor* cells  # a footprint, or NULL for a box
+    Number fill
+    bint omit
+    bint slides  # whether long sums may be, which associates their terms differently from output to output
+
+
+cdef class Reducer:
+    cdef Builder builder
+    cdef View source
+    cdef int operation, type
+    cdef double scale
+    cdef bint slides
+    cdef Size most_terms
+
+    cdef View combine(self, Taps taps) except *
+    cdef View box(self, uint64_t axes, const MeanDivisor* divisor) except *
+    cdef View footprint(self, const Factor* cells, const MeanDivisor* divisor) except *
+
+
+cdef class Pooling(Plan):
+    cdef object request
+    cdef Reduction reduction
+    cdef bint takes_footprint, double
+
+    cdef int add_stages(self, Schedule schedule, const Axis* window, const Factor* cells) except -1
+
+
+cdef Reducer reducer_of(Builder builder, int operation, View source, double scale, int element)

@@ -1,0 +1,140 @@
+"""The plan of a pool: it checks each window, and adds the stages that reduce over it."""
+
+cimport cython
+from libc.math cimport INFINITY, NAN, fabs, floor, frexp, ldexp, pow
+from libc.string cimport memset
+
+from convfast._engine.compiler.builder cimport Draft, Parts, Recipe, build_program, part_at
+from convfast._engine.compiler.program cimport APPLY, AVERAGE, Cut
+from convfast._engine.compiler.tiling cimport Demand, Split, Tiling, tiling_for
+from convfast._engine.core.factors cimport Side, Weigher, advance, terms_per_sum, weigher_of
+from convfast._engine.core.geometry cimport (IGNORE, MAX_AXES, Geometry, bounded, distinct_taps, divide_up, drops_cells,
+                                             is_batch, span_of, window_record, window_taps)
+from convfast._engine.core.layout cimport NO_MASK, element_type, is_plain, mask_of, read_number, real_number
+from convfast._native.loop cimport *
+
+from convfast._engine.core import contract, costs
+from convfast._engine.core.validate import as_array, integer, per_axis
+from convfast._engine.ops.pool.empty_windows import has_empty_window
+
+cnp.import_array()
+
+include "sliding.pxi"
+include "recipes.pxi"
+
+cdef Size LONGEST_MEAN = contract.LONGEST_MEAN, LONGEST_MEAN_AXES = contract.LONGEST_MEAN_AXES
+
+
+cdef int read_sides(window, int count, Size* taps) except -1:
+    if type(window) is not int and (type(window) is not tuple or len(window) != count):
+        window = tuple(per_axis("window", window, count))
+    for index in range(count):
+        side = window if type(window) is int else (<tuple>window)[index]
+        taps[index] = bounded(side if type(side) is int and side > 0 else integer("window", side, 1))
+    return 0
+
+
+cdef const Factor* read_footprint(Schedule schedule, Geometry geometry, window, Size* taps) except? NULL:
+    """NULL if it is a full box."""
+    cdef Weigher weigher = weigher_of(schedule.arena, schedule.loops)
+    cdef Factor cells = weigher.read(window, False)
+    if cells.stored and not (cells.traits.is_whole and cells.traits.lowest >= 0 and cells.traits.highest <= 1):
+        raise ValueError(f"window of shape {window.shape} is a footprint, so it may hold only booleans, or 0s and 1s")
+    if not cells.traits.total:
+        raise ValueError(f"window of shape {window.shape} is a footprint with no cell set")
+    for index in range(cells.ndim):
+        taps[index], cells.sides[index].axis = cells.sides[index].length, geometry.rules[index].axis
+    return weigher.term(&cells, 1).factors if cells.traits.has_zeros else <Factor*>NULL
+
+
+cdef bint always_holds_a_cell(const Axis* window, int ndim, const Factor* cells) noexcept:
+    """True in the usual cases, and otherwise it takes a search."""
+    cdef const Axis* axis
+    cdef Size index, tap, end
+    if cells == NULL:
+        for index in range(ndim):
+            axis = window + index
+            if axis.border == IGNORE and (axis.before >= span_of(axis) or axis.dilation > axis.size
+                                          or (axis.outputs - 1) * axis.stride - axis.before >= axis.size):
+                return False
+        return True
+    index = cells.first
+    for side in cells.sides[:cells.ndim]:  # find the tap that is inside for every output
+        axis = window + side.axis
+        tap = divide_up(axis.before, axis.dilation) if axis.border == IGNORE else 0
+        end = axis.before + axis.size + (0 if axis.border == IGNORE else axis.after)
+        if tap >= axis.taps or (axis.outputs - 1) * axis.stride + tap * axis.dilation >= end:
+            return False
+        index += tap * side.step
+    return cells.real[index] != 0
+
+
+cdef int check_mean_reach(const Axis* window, int ndim) except -1:
+    for index in range(ndim):
+        if window[index].border != IGNORE and window[index].taps > max(LONGEST_MEAN,
+                                                                       LONGEST_MEAN_AXES * window[index].size):
+            axis = window_record(window, ndim)[index]
+            raise ValueError(
+                f"window={axis.taps} is too long for a mean with border={axis.border!r} over the {axis.size} elements "
+                f"of axis {index}; the limit is {LONGEST_MEAN}, or {LONGEST_MEAN_AXES} times the axis if that is more")
+    return 0
+
+
+cdef class Pooling(Plan):
+    """A reduction over windows. Another kind of reduction overrides `add_stages`."""
+
+    def __init__(self, request, geometry, dtype, cnp.dtype work not None, fill, bint takes_footprint):
+        """`work` is the type to compute in."""
+        super().__init__(geometry, dtype)
+        self.request, self.takes_footprint, self.double = request, takes_footprint, request.double
+        operation = MAX if request.operation == "max" else MIN if request.operation == "min" else SUM
+        self.reduction = Reduction(operation, element_type(work), NULL, read_number(fill), request.nan == "omit", True)
+
+    cdef int bind(self, Schedule schedule, cnp.ndarray x, stencil, cnp.ndarray out) except -1:
+        cdef Axis* window = schedule.new_window(NULL)
+        cdef const Factor* cells = NULL
+        cdef Size[MAX_AXES] taps
+        cdef bint drops = False
+        if self.takes_footprint:
+            stencil = stencil if cnp.PyArray_CheckExact(stencil) else as_array(stencil, "window")
+            if cnp.PyArray_NDIM(stencil) != self.geometry.count:
+                raise ValueError(f"window has shape {stencil.shape}, but {self.geometry.count} axes are filtered")
+            cells = read_footprint(schedule, self.geometry, stencil, taps)
+        else:
+            read_sides(stencil, self.geometry.count, taps)
+        self.geometry.place(<Size*>cnp.PyArray_DIMS(x), taps, window, "window")
+        for index in range(schedule.ndim):
+            drops |= drops_cells(window + index)
+        if drops and not always_holds_a_cell(window, schedule.ndim, cells) and has_empty_window(
+                window_record(window, schedule.ndim), [drops_cells(window + index) for index in range(schedule.ndim)],
+                None if cells == NULL else stencil != 0, self.geometry.axes):
+            raise ValueError(
+                f"with padding={self.request.padding!r}, dilation={self.request.dilation!r} and "
+                f"ceil={self.request.ceil}, a window holds no cell of x, of shape {(<object>x).shape}, only ignored "
+                "padding; use less padding or another border")
+        if self.reduction.operation == SUM:
+            check_mean_reach(window, schedule.ndim)
+        if schedule.windows is not None:
+            schedule.windows.append(window_record(window, schedule.ndim))
+        if schedule.lay_out_result(window, 0, self.dtype, out):
+            self.add_stages(schedule, window, cells)
+        return 0
+
+    cdef int add_stages(self, Schedule schedule, const Axis* window, const Factor* cells) except -1:
+        """From the schedule's source to its destination, over a footprint's cells, or with NULL over a box."""
+        cdef Reduction reduction = self.reduction
+        cdef Operand source = schedule.source, values = schedule.destination
+        reduction.cells = cells
+        if self.double:
+            # Sums of small integers are exact in float32, and far enough from a tie to round alike.
+            if is_float(source.type) or is_float(values.type) or (
+                    window_taps(window, schedule.ndim) * ldexp(1, 8 * size_of(source.type)) > 2**23):
+                reduction.work = F8
+            reduction.slides = source.type != F8
+        if is_float(reduction.work) or source.mask_slot == NO_MASK:
+            return add_reduction(schedule, reduction, window, source, values, -1)
+        # Integers have no NaN to carry the mask, so it is pooled apart: masked if any cell is, or if all are.
+        values.mask_slot = NO_MASK
+        add_reduction(schedule, reduction, window, source, values, -1)
+        reduction = Reduction(MIN if reduction.omit else MAX, U1, cells, real_number(0), False, True)
+        return add_reduction(schedule, reduction, window, mask_of(source), mask_of(schedule.destination), -1)

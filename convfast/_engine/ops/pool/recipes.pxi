@@ -1,0 +1,149 @@
+# What a pool computes from a tile, and what that costs.
+
+cdef (int, int) narrow_types(const Reduction* reduction, const Axis* window, int ndim, const Operand* source) noexcept:
+    """What to read the input as, and to hold partial sums in. Small integers skip a pass, or fill more lanes."""
+    cdef double taps = window_taps(window, ndim), fill = reduction.fill.real
+    cdef bint overlaps = False
+    if (reduction.operation != SUM or reduction.cells != NULL or reduction.omit or reduction.work != F4
+            or not is_plain(source) or source.swapped or source.is_bool or source.type not in (U1, U2)
+            or not (0 <= fill < 256 and fill == floor(fill))):
+        return reduction.work, reduction.work
+    for axis in window[:ndim]:
+        overlaps |= axis.stride < axis.taps
+    if taps <= 16 and not overlaps:
+        return source.type, F4
+    return (U2, U2) if source.type == U1 and taps <= 257 else (F4, F4)
+
+
+cdef Number extreme_value(int element, bint is_highest) noexcept:
+    """Of a type."""
+    if is_float(element):
+        return real_number(INFINITY if is_highest else -INFINITY)
+    cdef uint64_t highest = <uint64_t>-1 >> (64 - 8 * size_of(element) + is_signed(element))
+    return Number(0, 0, highest if is_highest else ~highest if is_signed(element) else 0)
+
+
+@cython.final
+@cython.no_gc
+cdef class PoolRecipe(Recipe):
+    """A maximum, minimum or mean, from the source to the destination."""
+
+    cdef Reduction reduction
+    cdef Operand source, destination
+
+    cdef int emit(self, Builder builder) except -1:
+        return self.mean(builder) if self.reduction.operation == SUM else self.extreme(builder)
+
+    cdef View over_window(self, Builder builder, int operation, View view, double scale, int element,
+                          const MeanDivisor* divisor) except *:
+        cdef Reducer reducer = reducer_of(builder, operation, view, scale, element)
+        cdef uint64_t axes = 0
+        reducer.slides = self.reduction.slides
+        if self.reduction.cells != NULL:
+            return reducer.footprint(self.reduction.cells, divisor)
+        for axis in range(builder.ndim):
+            axes |= <uint64_t>(not is_batch(builder.tiling.axes + axis)) << axis
+        return reducer.box(axes, divisor)
+
+    cdef int extreme(self, Builder builder) except -1:
+        cdef int operation = self.reduction.operation, work = builder.type, result = self.destination.type
+        cdef Number neutral = extreme_value(work, operation == MIN), hidden = real_number(NAN)
+        cdef Taps taps
+        if not is_float(work):
+            hidden = neutral = real_number(operation == MIN) if self.source.is_bool else neutral
+        elif self.reduction.omit:
+            operation, neutral = NANMAX if operation == MAX else NANMIN, hidden
+        cdef Parts parts = builder.read_parts(self.source, self.reduction.fill, neutral, hidden, work)
+        parts.real = self.over_window(builder, operation, parts.real, 1, work, NULL)
+        if not is_float(work) and not is_float(result) and is_signed(work) != is_signed(result):  # both of 64 bits
+            taps.push_back(builder.copy(parts.real, work))
+            taps.push_back(builder.copy(builder.constant(extreme_value(result, result == I8)), work))
+            parts.real = reducer_of(builder, MIN if result == I8 else MAX, taps[0], 1, work).combine(taps)
+        return builder.write_parts(parts, self.destination)
+
+    cdef int mean(self, Builder builder) except -1:
+        cdef const Reduction* reduction = &self.reduction
+        cdef const Axis* axes = builder.tiling.axes
+        cdef double count = window_taps(axes, builder.ndim) if reduction.cells == NULL else reduction.cells.traits.total
+        cdef double fill = reduction.fill.real
+        cdef bint is_integer = not is_float(self.source.type) and fabs(fill) < 2**16 and fill == floor(fill)
+        cdef double scale = 1 if is_integer else 1 / power_of_two_from(count)  # so that no sum can overflow
+        cdef bint is_counted = False
+        cdef View[2] ratio
+        for axis in range(builder.ndim):
+            is_counted |= drops_cells(axes + axis)
+        read_as, partial = narrow_types(reduction, axes, builder.ndim, &self.source)
+        cdef Parts parts = builder.read_parts(self.source, reduction.fill, real_number(NAN if reduction.omit else 0),
+                                              real_number(NAN), read_as)
+        if reduction.omit or (is_counted and reduction.cells != NULL):
+            if reduction.omit:
+                present = builder.drop_missing(&parts)
+            else:
+                present = builder.staged(builder.constant(real_number(1)), real_number(1), real_number(0), partial)
+                builder.reads_integers = False
+            ratio[1] = self.over_window(builder, SUM, present, scale, partial, NULL)
+            for index in range(parts.count):
+                ratio[0] = self.over_window(builder, SUM, part_at(&parts, index)[0], scale, partial, NULL)
+                part_at(&parts, index)[0] = builder.pointwise(RATIO, ratio, 2)
+            return builder.write_parts(parts, self.destination)
+
+        cdef MeanDivisor divisor = MeanDivisor(scale if is_counted else scale * count, is_counted, False, NULL)
+        # A reciprocal is exact for a power of two; and an odd count of small integers is never near a tie.
+        divisor.by_reciprocal = not is_counted and (power_of_two_from(count) == count or (
+            is_integer and count < 32 and <int>count % 2 == 1 and not is_float(self.destination.type)
+            and size_of(self.destination.type) <= 2 and size_of(self.source.type) <= 2))
+        if partial == U2 and self.destination.type == U1 and not is_counted:
+            divisor.to_bytes = byte_division(builder, <Size>count)
+        for index in range(parts.count):
+            part_at(&parts, index)[0] = self.over_window(builder, SUM, part_at(&parts, index)[0], scale, partial,
+                                                         &divisor)
+        return builder.write_parts(parts, self.destination)
+
+
+cdef double power_of_two_from(double size) noexcept:
+    """The least that is no smaller."""
+    cdef int exponent
+    return size if frexp(size, &exponent) == 0.5 else ldexp(1, exponent)
+
+
+cdef Demand pool_demand(const Reduction* reduction, const Axis* window, int ndim, const Operand* source) noexcept:
+    cdef bint is_mean = reduction.operation == SUM, is_long = False
+    cdef int copies = source.parts + (is_mean and reduction.omit)
+    cdef double cycles = 5 + 4 * is_mean, inputs = 1, longest = 0
+    for axis in window[:ndim]:
+        cycles += min(axis.taps, 8) + 1 if axis.taps > 1 else 0
+        inputs, longest = inputs * min(axis.stride, axis.taps), max(axis.taps, longest)
+    if reduction.cells != NULL:
+        cycles += 3 * longest
+    is_long = longest > DIRECT_TAPS
+    return Demand(size_of(narrow_types(reduction, window, ndim, source)[1]),
+                  copies * (2 + is_long + 2 * (reduction.cells != NULL)),
+                  cycles * copies * (pow(inputs, 0.7) if inputs > 1 else 1), 1, -1, 0, True)
+
+
+cdef int add_reduction(Schedule schedule, Reduction reduction, const Axis* given, Operand source, Operand destination,
+                       int untiled_axis) except -1:
+    """One stage, or one for each axis whose window is too long to fuse."""
+    cdef Axis* window = schedule.new_window(given)
+    cdef Axis* axis
+    cdef Split halves
+    for index in range(schedule.ndim if reduction.cells == NULL else 0):
+        # In a window longer than the array, overhang never matters, and a repeated cell only to a mean that counts it.
+        axis = window + index
+        axis.taps = min(axis.taps, (axis.before + axis.size + axis.after - 1) // axis.dilation + 1)
+        if reduction.operation != SUM or axis.border == IGNORE:
+            distinct_taps(axis)
+    cdef Demand demand = pool_demand(&reduction, window, schedule.ndim, &source)
+    demand.untiled_axis = untiled_axis
+    cdef Tiling tiling = tiling_for(schedule, window, &source, &destination, demand)
+
+    cdef int longest = tiling.longest_outer_axis() if tiling.is_mostly_halo and reduction.cells == NULL else -1
+    cdef bint is_separable = source.mask_slot == NO_MASK and not (reduction.operation == SUM and reduction.omit)
+    if longest >= 0 and is_separable and tiling.split(window, longest, destination, reduction.work, source.parts, False,
+                                                      &halves):
+        add_reduction(schedule, reduction, halves.inner, source, halves.middle, -1)
+        return add_reduction(schedule, reduction, halves.outer, halves.middle, destination, halves.untiled_axis)
+    cdef PoolRecipe recipe = PoolRecipe.__new__(PoolRecipe)
+    recipe.reduction, recipe.source, recipe.destination = reduction, source, destination
+    schedule.stages.append(build_program(recipe, tiling, reduction.work, is_plain(&source)))
+    return 0

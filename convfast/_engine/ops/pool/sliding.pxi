@@ -1,0 +1,269 @@
+# Maximum, minimum or sum over a box or a footprint, as steps whose number barely grows with the window.
+
+cdef Size DIRECT_TAPS = costs.DIRECT_TAPS, GROUPED_TAPS = costs.GROUPED_TAPS
+
+# Cells of a footprint that follow each other along one axis.
+cdef struct CellRun:
+    Size length
+    Size* corner  # the first one's position
+
+
+cdef inline Taps only(View view) except *:
+    cdef Taps taps
+    taps.push_back(view)
+    return taps
+
+
+cdef const uint16_t* byte_division(Builder builder, Size count) except? NULL:
+    """Constants with which `combine` rounds any sum of `count` bytes to their mean, or NULL if there are none."""
+    cdef int shift = 0
+    if count % 2 == 0 or not 1 < count < 256:  # an odd count has no ties
+        return NULL
+    while count >> (shift + 1):
+        shift += 1
+    cdef Size unit = <Size>1 << (16 + shift), multiplier = divide_up(unit, count)
+    if (255 * count + count // 2) * (multiplier * count - unit) >= unit:
+        return NULL
+    cdef uint16_t[3] rule = [count // 2, multiplier, 1 << (16 - shift)]
+    return <uint16_t*>builder.arena.copy(rule, sizeof(rule))
+
+
+cdef Reducer reducer_of(Builder builder, int operation, View source, double scale, int element):
+    """Partial results are of type `element`. A sum is multiplied by `scale` as the source is read."""
+    cdef Reducer reducer = Reducer.__new__(Reducer)
+    reducer.builder, reducer.operation, reducer.source = builder, operation, source
+    reducer.scale, reducer.type, reducer.slides = scale, element, True
+    reducer.most_terms = terms_per_sum(element, window_taps(builder.tiling.axes, builder.ndim))
+    return reducer
+
+
+cdef inline double scale_of(Reducer reducer, View view) noexcept:
+    return reducer.scale if view.slot == reducer.source.slot and view.block == reducer.source.block else 1
+
+
+cdef Operands* set_operation(Reducer reducer, Draft* draft, int element) noexcept:
+    """Finish the draft of a reduction in this type. A float32 sum may read small integers."""
+    cdef Operands* operands = &draft.step.action.operands
+    operands.operation, operands.scale = reducer.operation, scale_of(reducer, draft.step.source)
+    if draft.step.source.type != element:
+        operands.source_type = AS_UINT8 if draft.step.source.type == U1 else AS_UINT16
+    draft.step.action.source_size = size_of(element)
+    return operands
+
+
+cdef Taps alike(Reducer reducer, Taps taps) except *:
+    """The same reduction as views that one step can take: not too many, and of one layout and scale."""
+    cdef Taps group, rest, combined
+    while not taps.empty():
+        for tap in taps:
+            if (<Size>group.size() < reducer.most_terms and reducer.builder.are_alike(tap, taps[0])
+                    and scale_of(reducer, tap) == scale_of(reducer, taps[0])):
+                group.push_back(tap)
+            else:
+                rest.push_back(tap)
+        if rest.empty() and combined.empty():
+            return group
+        combined.push_back(reducer.combine(group))
+        taps.swap(rest)
+        group.clear()
+        rest.clear()
+    return alike(reducer, combined)
+
+
+cdef View settled(Reducer reducer, Taps taps) except *:
+    """As one view of the partial results' type."""
+    if taps.size() == 1 and scale_of(reducer, taps[0]) == 1 and reducer.builder.has_rows(taps[0], reducer.type):
+        return taps[0]
+    return reducer.combine(taps)
+
+
+cdef bint can_halve(Builder builder) noexcept:
+    """Whether `combine` can apply the rows' stride in registers."""
+    return builder.tiling.channels == 1 and builder.tiling.cuts[builder.lane_axis].stride in (2, 4)
+
+
+cdef View concluded(Reducer reducer, Taps taps, bint is_strided, bint pairwise, const MeanDivisor* divisor) except *:
+    """The last step, which also applies the rows' stride if it `is_strided`, and then divides."""
+    cdef Builder builder = reducer.builder
+    cdef Size stride = builder.tiling.cuts[builder.lane_axis].stride if is_strided else 1
+    cdef View apart
+    if stride > 1 and not can_halve(builder):
+        apart = builder.sampled(settled(reducer, taps), builder.lane_axis)
+        if divisor == NULL:
+            return apart
+        return concluded(reducer, only(builder.copy(apart, reducer.type)), False, False, divisor)
+    if stride == 1 and divisor == NULL:
+        return settled(reducer, taps)
+    taps = alike(reducer, taps)
+    taps[0].spans = builder.common_spans(taps.data(), taps.size())
+    if is_strided:
+        taps[0] = builder.sampled(taps[0], builder.lane_axis)
+    cdef bint in_bytes = divisor != NULL and divisor.to_bytes != NULL
+    cdef int element = reducer.type if in_bytes else builder.type
+    cdef View target = builder.block(taps[0].spans, U1 if in_bytes else element)
+    cdef Draft* draft = builder.draft_on_taps(builder.loops.combine[element], taps.data(), taps.size(), target)
+    cdef Operands* operands = set_operation(reducer, draft, element)
+    operands.halvings, operands.pairwise = stride // 2, pairwise
+    if in_bytes:
+        operands.values, operands.target_type = divisor.to_bytes, AS_UINT8
+    elif divisor != NULL:
+        operands.divisor, operands.by_reciprocal = divisor.divisor, divisor.by_reciprocal
+        draft.step.kind = AVERAGE if divisor.is_counted else APPLY
+    if reducer.operation == SUM and element == F4 and builder.reads_integers:
+        draft.narrow_types = SMALL_INTEGERS
+    return target
+
+
+cdef View slide(Reducer reducer, View view, int axis, Size lag, Size count) except *:
+    """Over `count` taps, `lag` elements apart, in constant time."""
+    cdef Builder builder = reducer.builder
+    cdef bint along = axis == builder.lane_axis
+    if view.type != reducer.type:
+        view = reducer.combine(only(view))
+    cdef View target = builder.block(builder.shifted(view, axis, (count - 1) * lag).spans, reducer.type)
+    cdef Loop loop = builder.loops.slide_along[reducer.type] if along else builder.loops.slide_down[reducer.type]
+    cdef Draft* draft = builder.draft(loop, &view, 1, target)
+    cdef Operands* operands = set_operation(reducer, draft, reducer.type)
+    operands.count, operands.lag = count, lag * builder.tiling.channels if along else lag
+    draft.step.row_axis = -1 if along else axis
+    return target
+
+
+cdef int add_run(Reducer reducer, Taps* taps, View view, int axis, Size lag, Size count, Size direct) except -1:
+    """Add a few views that together reduce to `count` taps, `lag` elements apart. Up to `direct` are just those."""
+    cdef Builder builder = reducer.builder
+    cdef Size size = GROUPED_TAPS
+    cdef Taps group
+    cdef View grouped
+    if count <= direct:
+        for tap in range(count):
+            taps.push_back(builder.shifted(view, axis, tap * lag))
+        return 0
+    if not reducer.slides or (axis == builder.lane_axis and lag * builder.tiling.channels < builder.tiling.lanes):
+        # Taps within one vector cannot slide, so first group them until they are a vector apart.
+        add_run(reducer, &group, view, axis, lag, size, size)
+        grouped = reducer.combine(group)
+    else:
+        size = min(count, reducer.most_terms) if reducer.operation == SUM else count
+        grouped = slide(reducer, view, axis, lag, size)
+    cdef Size rest = count % size
+    add_run(reducer, taps, grouped, axis, lag * size, count // size, DIRECT_TAPS + 1)
+    if rest and reducer.operation == SUM:
+        add_run(reducer, taps, builder.shifted(view, axis, (count - rest) * lag), axis, lag, rest, DIRECT_TAPS)
+    elif rest:  # reading a cell twice changes no maximum
+        taps.push_back(builder.shifted(grouped, axis, (count - size) * lag))
+    return 0
+
+
+cdef View finished(Builder builder, View view, int axis) except *:
+    """The view with this axis's stride applied, unless that would break up its rows."""
+    if axis != builder.lane_axis:
+        return builder.sampled(view, axis)
+    spans = builder.spans_like(view.spans)
+    spans[axis].reach, view.spans = 1, spans
+    return view
+
+
+cdef vector[CellRun] cell_runs(Builder builder, const Factor* cells, Side* sides, int axis) except *:
+    """The runs along an axis, whose side is spoilt. If there are few cells, each is its own."""
+    cdef vector[CellRun] runs
+    cdef Size[MAX_AXES] position
+    cdef Size length = sides[axis].length, index = cells.first, cell
+    cdef bint are_few = cells.traits.total <= 2 * DIRECT_TAPS, is_set, was_set, goes_on = True
+    sides[axis].length = 1
+    memset(position, 0, builder.ndim * sizeof(Size))
+    while goes_on:
+        was_set = False
+        for cell in range(length):
+            is_set = cells.real[index + cell * sides[axis].step] != 0
+            if is_set and was_set and not are_few:
+                runs.back().length = runs.back().length + 1
+            elif is_set:
+                runs.push_back(CellRun(1, <Size*>builder.arena.copy(position, builder.ndim * sizeof(Size))))
+                runs.back().corner[axis] = cell
+            was_set = is_set
+        goes_on = advance(sides, builder.ndim, position, &index)
+    return runs
+
+
+cdef bint spans_three_blocks(Taps taps) noexcept:
+    cdef int changes = 0
+    for index in range(1, <Size>taps.size()):
+        changes += taps[index].block != taps[index - 1].block
+    return changes > 1
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(4)
+cdef class Reducer:
+    """Reduces one view, by MAX, MIN, SUM, NANMAX or NANMIN. Axes are the loops'."""
+
+    cdef View combine(self, Taps taps) except *:
+        """Reduce a list of views into a block."""
+        cdef Builder builder = self.builder
+        taps = alike(self, taps)
+        cdef View target = builder.block(builder.common_spans(taps.data(), taps.size()), self.type)
+        set_operation(self, builder.draft_on_taps(builder.loops.combine[self.type], taps.data(), taps.size(), target),
+                      self.type)
+        return target
+
+    cdef View box(self, uint64_t axes, const MeanDivisor* divisor) except *:
+        """Over all the taps of the axes whose bits are set. With a stride, the result's rows may have gaps."""
+        cdef Builder builder = self.builder
+        cdef Taps taps = only(self.source), following
+        cdef const Cut* cut
+        cdef Size count, direct
+        cdef bint pairwise = False
+        for axis in range(builder.ndim):
+            if not axes >> axis & 1:
+                continue
+            cut, count, direct = builder.tiling.cuts + axis, builder.tiling.axes[axis].taps, DIRECT_TAPS
+            if axis != builder.lane_axis and (cut.stride > 1 or cut.segments > 1):  # windows hardly overlap
+                direct = min(DIRECT_TAPS * max(cut.stride, cut.dilation), self.most_terms)
+            if axis == builder.lane_axis and can_halve(builder) and count == cut.stride and cut.dilation == 1:
+                pairwise, count = True, 1
+            if taps.size() > 1 and count > 1 and <Size>taps.size() * count > DIRECT_TAPS:
+                taps = only(self.combine(taps))
+            following.clear()
+            for tap in taps:
+                add_run(self, &following, tap, axis, cut.dilation, count, direct)
+            taps.clear()
+            for tap in following:
+                taps.push_back(finished(builder, tap, axis))
+        return concluded(self, taps, axes >> builder.lane_axis & 1, pairwise, divisor)
+
+    cdef View footprint(self, const Factor* cells, const MeanDivisor* divisor) except *:
+        """Over the cells that are set, as a union of runs. Each length of run is built from the one before."""
+        cdef Builder builder = self.builder
+        cdef const Cut* cuts = builder.tiling.cuts
+        cdef Side* sides = builder.arranged(cells)
+        cdef int axis = 0
+        while axis < builder.ndim - 1 and sides[axis].length == 1:
+            axis += 1
+        cdef Size done = 1, length = 1, longer, lag = cuts[axis].dilation
+        cdef vector[CellRun] runs = cell_runs(builder, cells, sides, axis)
+        cdef View single = settled(self, only(self.source)), merged = single, tap
+        cdef Taps taps, pieces
+        while length:
+            pieces = only(merged)
+            if length > done and self.operation != SUM and length <= 2 * done:
+                pieces.push_back(builder.shifted(merged, axis, (length - done) * lag))
+            elif length > done:
+                add_run(self, &pieces, builder.shifted(single, axis, done * lag), axis, lag, length - done, DIRECT_TAPS)
+            if length > done:
+                merged = self.combine(pieces)
+            done, longer = length, 0
+            for run in runs:
+                if run.length == length:
+                    tap = merged
+                    for index in range(builder.ndim):
+                        tap = finished(builder, builder.shifted(tap, index, run.corner[index] * cuts[index].dilation),
+                                       index)
+                    taps.push_back(tap)
+                elif run.length > length:
+                    longer = min(run.length, longer or run.length)
+            if spans_three_blocks(taps):  # this frees them for the longer runs
+                taps = only(self.combine(taps))
+            length = longer
+        return concluded(self, taps, True, False, divisor)

@@ -1,0 +1,3 @@
+cdef bytes key_of(maker, tuple forms, tuple layouts, tuple values)
+cdef object recall(bytes key)
+cdef int keep(bytes key, value, Py_ssize_t nbytes) except -1
