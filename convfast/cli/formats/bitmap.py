@@ -37,7 +37,7 @@ def read(path: Path, kind: str) -> Page:
     with image:
         if kind == "PNG" and getattr(image, "n_frames", 1) > 1:
             raise Unsupported("this PNG is an animation; save its frames as a TIFF stack or as separate files")
-        if kind == "PNG" and (data[_PNG_DEPTH_OFFSET] == 16 or "transparency" in image.info):
+        if kind == "PNG" and (data[_PNG_DEPTH_OFFSET] == 16 or image.has_transparency_data):
             import imagecodecs
 
             pixels = imagecodecs.png_decode(data)
