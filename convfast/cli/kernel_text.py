@@ -21,6 +21,7 @@ _COMMENT = re.compile(
 _DAMAGED_NUMBER = re.compile(r"[+-]?(?:nan|inf)|#.*|\d+-[a-z]{3}|[a-z]{3}-\d+", re.IGNORECASE)  # 1/16 turns into Jan-16
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _ASSIGNMENT = re.compile(r"^\s*\w+\s*=")
+_EMPTY_CELL = re.compile(r'(?:"")?[,;\t]')
 _MINUS_SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
 
 
@@ -42,18 +43,36 @@ def parse_inline(text: str) -> np.ndarray:
 
 def parse_file(text: str) -> np.ndarray:
     """A row to a line, under any titles."""
-    lines = _lines(text)
+    lines, title = _lines(text), ""
     while lines and _is_title(lines[0][1]):
-        del lines[0]
+        title = lines.pop(0)[1]
     semicolons = [line for _, line in lines if ";" in line]
     if any("[" in line for _, line in lines) or (semicolons and _semicolons_end_rows(semicolons)):
         return _literal(lines)
     rows = _table_rows(lines, bool(semicolons))
+    if len(rows) > 1 and not rows[0][1][0]:  # a header, which would be refused only for its empty corner
+        _check_not_numbered(rows[1:], has_corner=True)
     matrix = _matrix(rows, "," if semicolons else ".")
-    width = matrix.shape[1]
-    if len(matrix) == width + 1 > 2 and rows[0][1] == list(map(str, range(width))):  # as pandas saves an array
-        raise ValueError(f"line {rows[0][0]} may be column numbers; delete it, or if it is weights, write 1 as 1.0")
+    _check_not_numbered(rows, has_corner=bool(_EMPTY_CELL.match(title)) and not _EMPTY_CELL.match(lines[0][1]))
     return matrix
+
+
+def _check_not_numbered(rows: list[Row], has_corner: bool) -> None:
+    """A first column or row that counts from 0 or 1 may be the labels that R and pandas write.
+
+    A square of whole numbers is a kernel, as the diagonal Sobel is, unless a header with an empty corner is above it.
+    """
+    table = [cells for _, cells in rows]
+    is_square = len(table) == len(table[0]) and all(cell.lstrip("+-").isdecimal() for row in table for cell in row)
+    if not has_corner and (is_square or min(len(table), len(table[0])) == 1):
+        return
+    for labels, cause in (
+        ([cells[0] for cells in table], "the first column may be row numbers"),
+        (table[0], f"line {rows[0][0]} may be column numbers"),
+    ):
+        if any(labels == [str(start + index) for index in range(len(labels))] for start in (0, 1)):
+            remedy = f"delete it, or if it is weights, write {labels[0]} as {labels[0]}.0"
+            raise ValueError(f"{cause}, as R and pandas write them; {remedy}")
 
 
 def _lines(text: str) -> list[Line]:

@@ -55,6 +55,13 @@ def test_narrow_files(tmp_path, content, weights):
 
 
 @pytest.mark.parametrize(
+    "content", ["0 1 2\n-1 0 1\n-2 -1 0", "0 1\n-1 0", "1 2 3", "1\n2\n3", "1.0 2 3\n4 5 6", "0.0 5 5\n1 5 5"]
+)
+def test_weights_that_happen_to_count(tmp_path, content):
+    np.testing.assert_array_equal(from_file(tmp_path, content), np.loadtxt(content.splitlines(), ndmin=2))
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
         ("title\n1 2 3\n\n4 5", "line 4: row 2 has 2 numbers, but row 1 has 3"),
@@ -72,6 +79,15 @@ def test_narrow_files(tmp_path, content, weights):
         ("0,5;1\n1.5;3", "line 2: '1.5' is ambiguous"),
         ("0,05,0,05\n0,05,0,05", "line 1: '05'"),
         ("0,1\n1,2\n3,-4", "line 1 may be column numbers"),
+        ("0,1,2\n0.25,0.5,0.25\n0.5,1.0,0.5", "line 1 may be column numbers"),
+        ("1 2 3\n1 0 -1\n2 0 -2\n1 0 -1", "line 1 may be column numbers"),
+        ("0,1.0,0.0,-1.0\n1,2.0,0.0,-2.0\n2,1.0,0.0,-1.0", "first column may be row numbers"),
+        (",0,1,2\n0,1,0,-1\n1,2,0,-2\n2,1,0,-1", "first column may be row numbers"),
+        ("\t0\t1\t2\n0\t1\t2\t1", "first column may be row numbers"),
+        ('"","V1","V2","V3"\n"1",1,0,-1\n"2",2,0,-2\n"3",1,0,-1', "first column may be row numbers"),
+        ('"";"V1";"V2"\n"1";1;-1\n"2";2;-2\n"3";1;-1', "first column may be row numbers"),
+        ('"","V1","V2","V3"\n"1",1,2,1', "first column may be row numbers"),
+        ('"V1" "V2" "V3"\n"1" 1 0 -1\n"2" 2 0 -2', "first column may be row numbers"),
         ("1 2\n3 1/0", "line 2: '1/0' is not a finite"),
         ("[1 2\n3 4\n5]", "line 3"),
         ("only a title", "no rows"),
