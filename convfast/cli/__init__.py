@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 from convfast.cli.arguments import make_parser
@@ -16,6 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:  # the process is ours: spare the collector, at exit too, from walking all that was imported
         gc.freeze()
     options = make_parser().parse_args(argv)
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # about large images and flawed metadata, which we handle
     try:
         status = options.run(options)
         sys.stdout.flush()

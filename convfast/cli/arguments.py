@@ -6,10 +6,11 @@ import argparse
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import convfast as cf
 from convfast.cli import commands
-from convfast.cli.formats import SUFFIXES
+from convfast.cli.formats import JPEG_QUALITY, SUFFIXES
 from convfast.cli.kernel_text import parse_number
 
 _BORDERS = ["symmetric", "reflect", "edge", "wrap", "constant"]
@@ -17,6 +18,22 @@ _PADDINGS = ["same", "valid", "full", "same_after", "causal"]
 _KERNEL_HELP = (
     'a name (see `convfast kernels`), gaussian:2.5, "[1 0 -1; 2 0 -2; 1 0 -1]", a text or .npy file, or compass'
 )
+_EXAMPLES = {
+    "filter": [
+        "photo.jpg -k unsharp:2,0.7 --quality 90 -o sharp.jpg",
+        "photos/ -k gaussian:2.5 -o soft/",
+        '"*.tif" -k gaussian:2 --then sobel_x --depth float -o slopes/',
+    ],
+    "pool": ["terrain.tif --avg 4 --ceil -o coarse.tif"],
+    "sheet": ["photo.jpg -o sheet.png"],
+    "kernels": ["gaussian:1 kernel.csv"],
+}
+
+
+def _with_examples(*names: str) -> dict[str, Any]:
+    """The arguments that give a parser the examples of these commands."""
+    lines = [f"  convfast {name} {example}" for name in names for example in _EXAMPLES.get(name, [""])]
+    return {"epilog": "\n".join(["examples:", *lines]), "formatter_class": argparse.RawDescriptionHelpFormatter}
 
 
 def _pair(text: str, least: int = 1) -> tuple[int, int]:
@@ -46,18 +63,28 @@ def _divisor(text: str) -> str | float:
     return text if text == "sum" else _number(text)
 
 
-def _tile_size(text: str) -> int:
-    if not (text.isdecimal() and 64 <= int(text) <= 2048):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 64 to 2048")
-    return int(text)
+def _whole_number(least: int, most: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (text.isdecimal() and least <= int(text) <= most):
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least} to {most}")
+        return int(text)
+
+    return parse
+
+
+def _add_overwrite(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--overwrite", action="store_true", help="replace files that exist, though never an input")
 
 
 def _add_files(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("images", nargs="+", type=Path, metavar="IMAGE", help="PNG, JPEG, TIFF, BMP or .npy files")
+    add("images", nargs="+", type=Path, metavar="IMAGE", help="PNG, JPEG, TIFF, BMP or .npy files, folders, or *.jpg")
     add("-o", "--output", required=True, metavar="OUT", help="a file for one result, or a folder")
+    _add_overwrite(parser)
     add("--format", choices=[suffix[1:] for suffix in SUFFIXES], help="of results in a folder (default: the source's)")
-    add("--depth", choices=["8", "16", "float"], help="rescale to 8 or 16 bits, or keep the raw values as floats")
+    add("--depth", choices=["8", "16", "float"], help="convert to 8 or 16 bits, or keep the raw values as floats")
+    add("--quality", type=_whole_number(1, 100), help=f"of JPEG results, from 1 to 100 (default: {JPEG_QUALITY})")
+    add("--strip", action="store_true", help="drop all metadata that the pixels do not need, such as EXIF and GPS")
 
 
 def _add_geometry(parser: argparse.ArgumentParser, padding: str, borders: list[str], stride: str) -> None:
@@ -69,17 +96,22 @@ def _add_geometry(parser: argparse.ArgumentParser, padding: str, borders: list[s
 
 
 def make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="convfast", description="Filter and pool images.")
+    parser = argparse.ArgumentParser(
+        prog="convfast", description="Filter and pool images.", **_with_examples(*_EXAMPLES)
+    )
     parser.add_argument("--version", action="version", version=f"convfast {cf.__version__}")
     subparsers = parser.add_subparsers(required=True, title="commands")
 
     def command(name: str, run: Callable[[argparse.Namespace], int], summary: str) -> argparse.ArgumentParser:
-        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        subparser = subparsers.add_parser(name, help=summary, description=summary, **_with_examples(name))
         subparser.set_defaults(run=run)
         return subparser
 
     sub = command("filter", commands.filter_images, "slide a kernel over images")
-    sub.add_argument("-k", "--kernel", action="append", required=True, help=f"{_KERNEL_HELP}; may be repeated")
+    repeated = "Repeating it is not a chain: each kernel gives a result of its own"
+    sub.add_argument("-k", "--kernel", action="append", required=True, help=f"{_KERNEL_HELP}. {repeated}")
+    chained = "filter the result with this kernel too, without rounding in between; may be repeated"
+    sub.add_argument("--then", action="append", default=[], metavar="KERNEL", help=chained)
     _add_files(sub)
     _add_geometry(sub, "same", _BORDERS, "1")
     sub.add_argument("--flip", action="store_true", help="convolve: turn the kernel by 180 degrees first")
@@ -97,7 +129,10 @@ def make_parser() -> argparse.ArgumentParser:
     sub.add_argument("image", type=Path, metavar="IMAGE")
     sub.add_argument("-o", "--output", default="sheet.png", metavar="OUT", help="default: %(default)s")
     sub.add_argument("-k", "--kernel", action="append", help="show only these kernels; may be repeated")
-    sub.add_argument("--size", type=_tile_size, default=256, help="a tile's longer side (default: %(default)s pixels)")
+    sub.add_argument(
+        "--size", type=_whole_number(64, 2048), default=256, help="a tile's longer side (default: %(default)s pixels)"
+    )
+    _add_overwrite(sub)
 
     sub = command("kernels", commands.show_kernels, "list the kernels, or print the weights of some")
     sub.add_argument("kernel", nargs="*", metavar="KERNEL", help=_KERNEL_HELP)
@@ -106,5 +141,8 @@ def make_parser() -> argparse.ArgumentParser:
 
     sub = command("demo", commands.run_demo, "find the edges in a photograph, and time it")
     sub.add_argument("image", nargs="?", type=Path, metavar="IMAGE", help="default: one that scikit-image ships")
-    sub.add_argument("-o", "--output", default="demo/", metavar="OUT", help="a file or folder (default: %(default)s)")
+    sub.add_argument(
+        "-o", "--output", default=commands.DEMO_FOLDER, metavar="OUT", help="a file or folder (default: %(default)s)"
+    )
+    _add_overwrite(sub)
     return parser

@@ -15,38 +15,71 @@ import numpy as np
 
 import convfast as cf
 from convfast.cli import formats
-from convfast.cli.destinations import Inputs, name_results, save
+from convfast.cli.depth import to_depth
+from convfast.cli.destinations import Guard, name_results, save
 from convfast.cli.messages import MISTAKES, concerning, describe, tell
-from convfast.cli.pages import Page, to_depth
+from convfast.cli.pages import Page
+from convfast.cli.sources import expand
 
 _MOST_FILES_AT_ONCE = 8
 _LARGE_FILE_BYTES = 2**26  # files this large go one at a time, to spare memory
 
-Results = Iterable[tuple[Path, bytes]]
-
 
 class Effect(NamedTuple):
+    """A filter or pool, with the label for its results' names, and the files that its kernels came from."""
+
     label: str
-    apply: Callable[..., list[Page]]  # takes pages, and what to `keep`
-    file: Path | None = None
+    apply: Callable[..., list[Page]]  # takes pages, what to `keep`, and where to `report`
+    files: Sequence[Path | None] = ()
+
+
+class Settings(NamedTuple):
+    """The command's options for writing results."""
+
+    output: str
+    format: str | None
+    depth: str | None
+    quality: int | None
+    strip: bool
+    overwrite: bool
+
+
+class _Result(NamedTuple):
+    """A file to write, and what to tell the user once it is written."""
+
+    path: Path
+    content: bytes
+    notes: list[str]
+
+
+Results = Iterable[_Result]
 
 
 def _results(
-    source: Path, destinations: list[Path], effects: Sequence[Effect], depth: str | None, inputs: Inputs
-) -> Iterator[tuple[Path, bytes]]:
-    pages = formats.read(source)
-    for destination in destinations:
-        inputs.protect(destination)
-    if depth in ("8", "16"):
-        pages = to_depth(pages, np.dtype(f"uint{depth}"))
-    for effect, destination in zip(effects, destinations):
-        kind = formats.SUFFIXES[destination.suffix.lower()]
+    source: Path, destinations: list[Path], effects: Sequence[Effect], settings: Settings, guard: Guard
+) -> Iterator[_Result]:
+    depth = settings.depth
+    kinds = [formats.SUFFIXES[destination.suffix.lower()] for destination in destinations]
+    for destination, kind in zip(destinations, kinds):
+        if os.path.isfile(source):  # otherwise its absence is the better message
+            guard.check(destination)
         if depth == "float" and kind not in ("TIFF", "NPY"):
             raise ValueError(f"{kind} cannot hold floats; write a .tif or .npy file")
+    notes: list[str] = []
+    with np.errstate(all="ignore"):  # NaN and infinity are data
+        pages = [page.stripped() if settings.strip else page for page in formats.read(source)]
+        if kinds[0] == "NPY":  # where NaN marks what is missing
+            pages = [page._replace(nodata=None) for page in pages]
+        if depth in ("8", "16"):
+            pages = to_depth(pages, np.dtype(f"uint{depth}"), notes.append)
+    for effect, destination, kind in zip(effects, destinations, kinds):
         keep = "real" if depth == "float" else "complex" if kind == "NPY" and not depth else "type"
-        with np.errstate(all="ignore"):  # NaN and infinity are data
-            content = formats.encode(effect.apply(pages, keep=keep), kind)
-        yield destination, content
+        with np.errstate(all="ignore"):
+            content = formats.encode(
+                effect.apply(pages, keep=keep, report=notes.append), kind, notes.append, settings.quality
+            )
+        yield _Result(destination, content, notes)
+        notes = []
 
 
 def _ahead(jobs: Sequence[Results], threads: int) -> Iterator[Callable[[], Results]]:
@@ -66,18 +99,18 @@ def _ahead(jobs: Sequence[Results], threads: int) -> Iterator[Callable[[], Resul
 
 
 @contextlib.contextmanager
-def _progress(files: int) -> Iterator[Callable[[str | None], None]]:
-    """Gives a function to call after each file, with its failure if it had one."""
+def _progress(files: int) -> Iterator[Callable[[Iterable[str]], None]]:
+    """Gives a function to call after each file, with the messages about it."""
     bar = None
     if files > 1 and sys.stderr.isatty():
         from tqdm import tqdm
 
         bar = tqdm(total=files, unit="file")
 
-    def advance(failure: str | None) -> None:
-        if failure:
+    def advance(messages: Iterable[str]) -> None:
+        for message in messages:
             with contextlib.nullcontext() if bar is None else bar.external_write_mode(sys.stderr):
-                tell(failure)
+                tell(message)
         if bar is not None:
             bar.update()
 
@@ -85,29 +118,30 @@ def _progress(files: int) -> Iterator[Callable[[str | None], None]]:
         yield advance
 
 
-def run(
-    images: Sequence[Path], effects: Sequence[Effect], output: str, extension: str | None, depth: str | None
-) -> int:
+def run(images: Sequence[Path], effects: Sequence[Effect], settings: Settings) -> int:
     """Write each effect of each image, and return the exit status."""
-    sources = list(dict.fromkeys(images))
+    sources = expand(images)
     labels = [effect.label for effect in effects] if len(effects) > 1 else [""]
-    inputs = Inputs([*sources, *(effect.file for effect in effects)])
-    destinations = name_results(sources, labels, output, extension)
-    jobs = [_results(source, paths, effects, depth, inputs) for source, paths in zip(sources, destinations)]
+    guard = Guard([*sources, *(file for effect in effects for file in effect.files)], settings.overwrite)
+    destinations = name_results(sources, labels, settings.output, settings.format)
+    if settings.quality and all(formats.format_of(paths[0]) != "JPEG" for paths in destinations):
+        raise ValueError("--quality is for JPEG, but no result is one")
+    jobs = [_results(source, paths, effects, settings, guard) for source, paths in zip(sources, destinations)]
     has_large = any(os.path.isfile(source) and source.stat().st_size > _LARGE_FILE_BYTES for source in sources)
     threads = 1 if has_large else min(cf.runtime()["workers"], len(jobs), _MOST_FILES_AT_ONCE)
     failures = 0
     with _progress(len(sources)) as advance:
         for source, results in zip(sources, _ahead(jobs, threads)):
+            messages = []
             try:
                 with concerning(source):
-                    for destination, content in results():
-                        save(destination, content)
+                    for result in results():
+                        save(result.path, result.content, guard)
+                        messages += [f"{source}: {note}" for note in result.notes]
             except MISTAKES as error:
                 failures += 1
-                advance(describe(error))
-            else:
-                advance(None)
+                messages.append(describe(error))
+            advance(dict.fromkeys(messages))
     if failures and len(sources) > 1:
         tell(f"{failures} of {len(sources)} files failed")
     return int(failures > 0)

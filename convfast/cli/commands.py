@@ -14,12 +14,13 @@ import numpy as np
 
 import convfast as cf
 from convfast.cli import batch, formats
-from convfast.cli.destinations import Inputs, name_results, save
+from convfast.cli.destinations import Guard, name_results, save
 from convfast.cli.effects import filter_pages, pool_pages, sums_to_zero
-from convfast.cli.kernel_choice import FORMULAS, LIBRARY, Kernel, choose
+from convfast.cli.kernel_choice import ALL_FORMULAS, LIBRARY, Kernel, choose
 from convfast.cli.messages import concerning, tell
 from convfast.cli.pages import PLANE, Page, cast
 
+DEMO_FOLDER = "demo/"
 _DEMO_RUNS = 5
 
 
@@ -35,56 +36,66 @@ def _geometry(options: Namespace) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def _weights(kernel: Kernel, options: Namespace) -> np.ndarray:
-    weights = np.flip(kernel.weights) if options.flip else kernel.weights
+def _weights(kernel: Kernel, flip: bool, divisor: str | float | None) -> np.ndarray:
+    weights = np.flip(kernel.weights) if flip else kernel.weights
     total = weights.sum()
     has_sum = total != 0 and not sums_to_zero(weights)
-    if options.divisor == "sum":
+    if divisor == "sum":
         if not has_sum:
             raise ValueError(f"{kernel.name} sums to 0, so it cannot be divided by its sum")
         return weights / total
-    if options.divisor is None and has_sum and weights.dtype.kind == "f" and abs(total - 1) > 0.05:
+    if divisor is None and has_sum and weights.dtype.kind == "f" and abs(total - 1) > 0.05:
         tell(f"{kernel.name} sums to {total:g}, which multiplies the brightness; --divisor sum would keep it")
-    return weights / (options.divisor or 1)
+    return weights / float(divisor or 1)
+
+
+def _run_batch(options: Namespace, effects: Sequence[batch.Effect]) -> int:
+    settings = batch.Settings(*(getattr(options, name) for name in batch.Settings._fields))
+    return batch.run(options.images, effects, settings)
 
 
 def filter_images(options: Namespace) -> int:
+    later = _kernels(options.then)
+    if len(later) > len(options.then):
+        raise ValueError("--then takes one kernel, but compass is eight; give it to -k")
+    later_divisor = options.divisor if options.divisor in (None, "sum") else 1  # a number divides the chain once
+    rest = [_weights(kernel, options.flip, later_divisor) for kernel in later]
     settings = {"stretch": options.divisor is None, **_geometry(options)}
-    effects = [
-        batch.Effect(
-            kernel.name, functools.partial(filter_pages, weights=_weights(kernel, options), **settings), kernel.file
-        )
-        for kernel in _kernels(options.kernel)
-    ]
-    return batch.run(options.images, effects, options.output, options.format, options.depth)
+    effects = []
+    for kernel in _kernels(options.kernel):
+        chain = [_weights(kernel, options.flip, options.divisor), *rest]
+        files = [each.file for each in (kernel, *later)]
+        effects.append(batch.Effect(kernel.name, functools.partial(filter_pages, chain=chain, **settings), files))
+    return _run_batch(options, effects)
 
 
 def pool_images(options: Namespace) -> int:
     kind = "max" if options.max else "min" if options.min else "avg"
-    pool = functools.partial(
-        pool_pages, kind=kind, window=getattr(options, kind), ceil=options.ceil, **_geometry(options)
+    settings = {"kind": kind, "window": getattr(options, kind), "ceil": options.ceil, **_geometry(options)}
+    return _run_batch(
+        options, [batch.Effect(kind, lambda pages, keep, report: pool_pages(pages, keep=keep, **settings))]
     )
-    return batch.run(options.images, [batch.Effect(kind, pool)], options.output, options.format, options.depth)
 
 
-def _picture_path(image: Path, label: str, output: str, kernels: Sequence[Kernel] = ()) -> Path:
+def _picture_path(image: Path, label: str, output: str) -> Path:
     [[path]] = name_results([image], [label], output, None if formats.format_of(Path(output)) else "png")
-    Inputs([image, *(kernel.file for kernel in kernels)]).protect(path)
     return path
 
 
-def _save_picture(path: Path, page: Page) -> None:
-    save(path, formats.encode([page], formats.SUFFIXES[path.suffix.lower()]))
+def _encode_picture(path: Path, page: Page) -> bytes:
+    return formats.encode([page], formats.SUFFIXES[path.suffix.lower()])
 
 
 def make_sheet(options: Namespace) -> int:
     from convfast.cli import sheet
 
     kernels = _kernels(options.kernel or LIBRARY)
-    path = _picture_path(options.image, "sheet", options.output, kernels)
+    path = _picture_path(options.image, "sheet", options.output)
+    guard = Guard([options.image, *(kernel.file for kernel in kernels)], options.overwrite)
+    guard.check(path)
     with concerning(options.image):
         picture = sheet.contact_sheet(formats.read(options.image)[0], kernels, options.size, not options.kernel)
-    _save_picture(path, Page(np.asarray(picture), "rgb"))
+    save(path, _encode_picture(path, Page(np.asarray(picture), "rgb")), guard)
     return 0
 
 
@@ -103,7 +114,7 @@ def show_kernels(options: Namespace) -> int:
         return 0
     summaries = {name: inline_form(cf.kernels.get(name)) for name in cf.kernels.names()}
     summaries["curve"] = "7x7: a thin stroke that rises and bends right"
-    summaries |= {f"{name}:{formula.usage}": formula.summary for name, formula in FORMULAS.items()}
+    summaries |= {f"{name}:{formula.usage}": formula.summary for name, formula in ALL_FORMULAS.items()}
     summaries["compass"] = f"all of {', '.join(cf.kernels.compass())}"
     width = max(map(len, summaries))
     print("\n".join(f"{name:{width}}  {summary}" for name, summary in summaries.items()))
@@ -155,7 +166,11 @@ def run_demo(options: Namespace) -> int:
         start = time.perf_counter()
         slopes = cf.filter_bank(page.pixels, sobel, border="symmetric", axes=PLANE)
         seconds.append(time.perf_counter() - start)
-    _save_picture(path, page._replace(pixels=cast(np.hypot(*slopes) / 2, page.pixels.dtype)))
+    content = _encode_picture(path, page._replace(pixels=cast(np.hypot(*slopes) / 2, page.pixels.dtype)))
+    is_own = options.output == DEMO_FOLDER or (path.is_file() and path.read_bytes() == content)
+    guard = Guard([options.image], options.overwrite or is_own)
+    guard.check(path)
+    save(path, content, guard)
     rows, columns = page.pixels.shape[:2]
     runtime = cf.runtime()
     _print_facts(

@@ -77,15 +77,18 @@ def _identity(path: Path) -> object:
     return (status.st_dev, status.st_ino) if status.st_ino else real
 
 
-class Inputs:
-    """The files that must not be overwritten."""
+class Guard:
+    """Keeps results from replacing inputs, or, unless told to `overwrite`, any file."""
 
-    def __init__(self, paths: Iterable[Path | None]) -> None:
-        self._paths = {_identity(path): path for path in paths if path}
+    def __init__(self, inputs: Iterable[Path | None], overwrite: bool) -> None:
+        self._inputs = {_identity(path): path for path in inputs if path}
+        self._overwrite = overwrite
 
-    def protect(self, destination: Path) -> None:
-        if source := self._paths.get(_identity(destination)):
+    def check(self, destination: Path) -> None:
+        if source := self._inputs.get(_identity(destination)):
             raise ValueError(f"writing {destination} would overwrite the input {source}; choose another output")
+        if not self._overwrite and (os.path.islink(destination) or os.path.exists(os.path.realpath(destination))):
+            raise ValueError(f"{destination} exists; pass --overwrite to replace it, or choose another output")
 
 
 @contextlib.contextmanager
@@ -104,7 +107,7 @@ def _stopping_cleanly() -> Iterator[None]:
             signal.signal(stop, signal.SIG_DFL)
 
 
-def save(path: Path, content: bytes) -> None:
+def save(path: Path, content: bytes, guard: Guard) -> None:
     """Write under a temporary name and rename, so that `path` is either whole or as it was."""
     temporary = path.with_name(f".convfast-{os.urandom(6).hex()}.part")
     with concerning(f"cannot write {path}"), _stopping_cleanly():
@@ -112,6 +115,7 @@ def save(path: Path, content: bytes) -> None:
             with contextlib.suppress(FileExistsError):  # a file is in the way, which the next line says better
                 path.parent.mkdir(parents=True, exist_ok=True)
             temporary.write_bytes(content)
+            guard.check(path)  # a file may have come during the work
             temporary.replace(path)
         finally:
             with contextlib.suppress(OSError):

@@ -1,16 +1,27 @@
-"""Filters and pools for pages: what happens to alpha, and how a result fits into the image's type."""
+"""Filters and pools for pages: what happens to alpha and missing cells, and how a result fits into the image's type."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import convfast as cf
+from convfast.cli import grid, missing
+from convfast.cli.messages import Report, silent
 from convfast.cli.pages import PLANE, Page, cast, peak
 
 Geometry = dict[str, Any]  # options that the library's functions share
+
+
+class _Layers(NamedTuple):
+    """A page between one filter and the next."""
+
+    values: np.ndarray
+    coverage: np.ndarray | None
+    has_gaps: bool  # which are NaN in `values`
 
 
 def sums_to_zero(weights: np.ndarray) -> bool:
@@ -19,38 +30,51 @@ def sums_to_zero(weights: np.ndarray) -> bool:
 
 
 def filter_pages(
-    pages: Sequence[Page], weights: np.ndarray, *, keep: str = "type", stretch: bool = True, **geometry: Any
+    pages: Sequence[Page],
+    chain: Sequence[np.ndarray],
+    *,
+    keep: str = "type",
+    stretch: bool = True,
+    report: Report = silent,
+    **geometry: Any,
 ) -> list[Page]:
-    """Correlate. The result will `keep` the image's "type", raw "real" values, or raw "complex" ones too.
+    """Correlate with each kernel in turn. Each is padded, but only the last is strided and rounded.
 
-    In an unsigned type, an edge kernel's 0 is mid-grey. With `stretch`, its strongest response on any page, or that of
-    a complex kernel, is made to reach black or white.
+    The result will `keep` the image's "type", raw "real" values, or raw "complex" ones too. In an unsigned type, an
+    edge kernel's 0 is mid-grey. With `stretch`, its strongest response on any page, or that of a complex kernel, is
+    made to reach black or white.
     """
-    is_complex = weights.dtype.kind == "c"
-    is_edge = not is_complex and sums_to_zero(weights)
-    geometry = {"border": "symmetric", **geometry, "axes": PLANE}
+    whole = functools.reduce(functools.partial(cf.convolve, padding="full"), chain)
+    is_complex = whole.dtype.kind == "c"
+    is_edge = not is_complex and any(map(sums_to_zero, chain))
+    geometry = {"padding": "same", "border": "symmetric", "stride": (1, 1), **geometry, "axes": PLANE}
+    steps = [*((weights, {**geometry, "stride": (1, 1)}) for weights in chain[:-1]), (chain[-1], geometry)]
     results = []
     for page in pages:
         is_integer = keep == "type" and page.pixels.dtype.kind in "iu"
-        at_once = is_integer and not is_complex and not is_edge
-        colours, alpha = _correlate(page, weights, page.pixels.dtype if at_once else None, geometry)
+        is_shown = is_integer and page.pixels.dtype.kind == "u" and (is_complex or is_edge)
+        at_once = is_integer and len(chain) == 1 and not (is_complex or is_edge) and page.nodata is None
+        layers = _Layers(page.values, page.coverage, page.missing is not None)
+        for weights, step in steps:
+            layers = _correlate(layers, weights, page.pixels.dtype if at_once and not layers.has_gaps else None, step)
+            page = page.moved(grid.of_windows(step["padding"], weights.shape, step["stride"]))
         if is_complex and keep != "complex" and page.pixels.dtype.kind != "c":
-            colours = np.abs(colours)
-        results.append((page, colours, alpha, keep == "type" and page.pixels.dtype.kind == "u" and not at_once))
+            layers = layers._replace(values=np.abs(layers.values))
+        results.append((page._replace(rescaled=page.rescaled or abs(whole.sum() - 1) > 1e-3), layers, is_shown))
 
     # A response below that to a step of one level is round-off, which must not be stretched.
-    strongest = max(peak(colours for _, colours, _, is_shown in results if is_shown), np.abs(weights).sum() / 2)
+    strongest = max(peak(layers.values for _, layers, is_shown in results if is_shown), np.abs(whole).sum() / 2)
     finished = []
-    for page, colours, alpha, is_shown in results:
+    for page, (values, coverage, _), is_shown in results:
         if is_shown:
-            white = np.iinfo(page.pixels.dtype).max
-            zero = (white + 1) // 2 if is_edge else 0
+            zero = (page.white + 1) // 2 if is_edge else 0
             if stretch:
-                colours *= (white - zero) / float(strongest)
-            colours += zero
-        if keep == "type" and page.pixels.dtype.kind != "b":
-            colours = cast(colours, page.pixels.dtype)
-        finished.append(_strided(page.with_colours(colours, alpha), geometry.get("stride", (1, 1))))
+                divisor = float(strongest) / (page.white - zero)
+                report(f"the response is rescaled to fill the range; --divisor {divisor:.4g} would fix that scale")
+                values *= (page.white - zero) / float(strongest)
+            values += zero
+        dtype = page.pixels.dtype if keep == "type" and page.pixels.dtype.kind != "b" else values.dtype
+        finished.append(missing.restore(page, values, None if coverage is None else coverage * page.opaque, dtype))
     return finished
 
 
@@ -58,62 +82,90 @@ def pool_pages(
     pages: Sequence[Page], kind: str, window: tuple[int, int], *, keep: str = "type", **geometry: Any
 ) -> list[Page]:
     """Take the "max", "min" or "avg" of windows. `keep` is as for `filter_pages`."""
-    geometry = {"stride": window, **geometry, "window": window, "axes": PLANE}
-    return [_strided(_pool(page, kind, keep, geometry), geometry["stride"]) for page in pages]
+    geometry = {"padding": "valid", "stride": window, **geometry, "window": window, "axes": PLANE}
+    move = grid.of_windows(geometry["padding"], window, geometry["stride"])
+    return [_pool(page, kind, keep, geometry).moved(move) for page in pages]
 
 
-def _strided(page: Page, stride: tuple[int, int]) -> Page:
-    """Fewer pixels cover the same paper or specimen."""
-    if page.resolution is None:
-        return page
-    return page._replace(resolution=(page.resolution[0] / stride[0], page.resolution[1] / stride[1]))
+def _outside(geometry: Geometry, fill: float) -> Geometry:
+    """With this value for a constant border."""
+    return {**geometry, "fill": fill} if geometry.get("border") == "constant" else geometry
 
 
-def _opaque_outside(geometry: Geometry) -> Geometry:
-    return {**geometry, "fill": 1} if geometry.get("border") == "constant" else geometry
+def _omitting(geometry: Geometry) -> Geometry:
+    """Leaves missing cells out. The library would then take a constant border as missing too, unless told its value."""
+    return {**_outside(geometry, geometry.get("fill", 0)), "nan": "omit"}
 
 
-def _correlate(
-    page: Page, weights: np.ndarray, dtype: np.dtype | None, geometry: Geometry
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """Colours and alpha. Colours count as far as they are visible; where none is, they all count alike."""
-    colours = page.without_alpha().pixels
-    if page.alpha is None:
-        return cf.correlate(colours, weights, dtype=dtype, **geometry), None
-    coverage, outside = page.coverage, _opaque_outside(geometry)
-    if coverage.min() == 1:
-        result = cf.correlate(colours, weights, dtype=dtype, **geometry)
-        return result, np.full((*result.shape[:-1], 1), page.opaque)
-    result = cf.correlate(colours, weights, **geometry)
-    visible = cf.correlate(colours * coverage, weights, **geometry)
-    covered = cf.correlate(coverage, weights, **outside)
+def _centre(shape: tuple[int, ...], geometry: Geometry) -> Any:
+    """A kernel that picks the cell for which a result stands."""
+    cells = (
+        np.arange(side) == (before if before + after == side - 1 else side // 2)
+        for side, (before, after) in zip(shape, grid.margins(geometry["padding"], shape))
+    )
+    return cf.kernels.Separable(*cells)
+
+
+def _correlate(layers: _Layers, weights: np.ndarray, dtype: np.dtype | None, geometry: Geometry) -> _Layers:
+    """Missing cells count for nothing, and stay missing."""
+    values, coverage, has_gaps = layers
+    options = _omitting(geometry) if has_gaps else geometry
+    if coverage is None or coverage.min() == 1:
+        result = cf.correlate(values, weights, dtype=dtype, **options)
+        coverage = None if coverage is None else np.ones((*result.shape[:-1], 1), coverage.dtype)
+    else:
+        result, coverage = _correlate_visible(values, coverage, weights, options)
+    if has_gaps:
+        gaps = cf.correlate(np.isnan(values), _centre(weights.shape, geometry), **_outside(geometry, 0))
+        result[gaps > 0.5] = np.nan
+    return _Layers(result, coverage, has_gaps)
+
+
+def _where_valid(coverage: np.ndarray, values: np.ndarray, geometry: Geometry) -> np.ndarray:
+    """The coverage of each channel, with the same gaps as its values."""
+    return np.where(np.isnan(values), np.nan, coverage) if "nan" in geometry else coverage
+
+
+def _correlate_visible(
+    values: np.ndarray, coverage: np.ndarray, weights: np.ndarray, geometry: Geometry
+) -> tuple[np.ndarray, np.ndarray]:
+    """Values and coverage. Colours count as far as they are visible; where none is, they all count alike."""
+    outside = _outside(geometry, 1)
+    result = cf.correlate(values, weights, **geometry)
+    visible = cf.correlate(values * coverage, weights, **geometry)
+    covered = cf.correlate(_where_valid(coverage, values, geometry), weights, **outside)
     total = weights.sum().item()
     if weights.dtype.kind != "c" and weights.min() >= 0 and total > 0:  # a blur softens the outline too
-        alpha = covered / total
-        np.divide(visible, alpha, out=result, where=alpha > 0)
-    else:  # the outline stays, and a neighbour takes the centre's colour as far as it is hidden
-        middle = cf.kernels.Separable(*(np.arange(side) == side // 2 for side in weights.shape))
-        centre, alpha = cf.correlate(colours, middle, **geometry), cf.correlate(coverage, middle, **outside)
-        most = cf.max_filter(coverage, weights.shape, **outside)
-        is_seen = most > 0
-        np.copyto(result, centre * total + (visible - centre * covered) / np.where(is_seen, most, 1), where=is_seen)
-    return result, alpha * page.opaque
+        np.divide(visible, covered / total, out=result, where=covered > 0)
+        return result, (cf.correlate(coverage, weights, **outside) if "nan" in geometry else covered) / total
+    # The outline stays, and a neighbour takes the centre's colour as far as it is hidden.
+    middle = _centre(weights.shape, geometry)
+    centre = cf.correlate(values, middle, **geometry)
+    most = cf.max_filter(coverage, weights.shape, **outside)
+    is_seen = most > 0
+    np.copyto(result, centre * total + (visible - centre * covered) / np.where(is_seen, most, 1), where=is_seen)
+    return result, cf.correlate(coverage, middle, **outside)
 
 
 def _pool(page: Page, kind: str, keep: str, geometry: Geometry) -> Page:
-    colours = page.without_alpha().pixels
+    values, coverage, source = page.values, page.coverage, page.pixels.dtype
     pool = {"max": cf.max_pool, "min": cf.min_pool, "avg": cf.avg_pool}[kind]
-    dtype = colours.dtype if keep == "type" and colours.dtype.kind != "b" else None
-    if keep == "real" and colours.dtype.kind != "c":
-        dtype = np.result_type(colours.dtype, np.float32)
-    result = pool(colours, dtype=dtype, **geometry)
-    if page.alpha is None:
-        return page._replace(pixels=result)
-    coverage = page.coverage
-    alpha = (cf.avg_pool if kind == "avg" else cf.max_pool)(coverage, **_opaque_outside(geometry))
-    if kind == "avg":
-        visible = pool(colours * coverage, **geometry) / np.where(alpha > 0, alpha, 1)
-    else:  # a hidden pixel must not win
-        loser = np.nanmin(colours) if kind == "max" else np.nanmax(colours)
-        visible = pool(np.where(coverage > 0, colours, loser), **geometry)
-    return page.with_colours(np.where(alpha > 0, cast(visible, result.dtype), result), alpha * page.opaque)
+    dtype = source if keep == "type" and source.kind != "b" else None
+    if keep == "real" and source.kind != "c":
+        dtype = np.result_type(source, np.float32)
+    if page.missing is not None:
+        geometry = _omitting(geometry)
+    at_once = page.missing is None and page.nodata is None
+    result = pool(values, dtype=dtype if at_once else None, **geometry)
+    alpha = None
+    if coverage is not None:
+        pool_coverage, outside = cf.avg_pool if kind == "avg" else cf.max_pool, _outside(geometry, 1)
+        covered = pool_coverage(_where_valid(coverage, values, geometry), **outside)
+        alpha = (covered if page.missing is None else pool_coverage(coverage, **outside)) * page.opaque
+        if kind == "avg":
+            visible = pool(values * coverage, **geometry) / np.where(covered > 0, covered, 1)
+        else:  # a hidden pixel must not win
+            loser = (np.fmin if kind == "max" else np.fmax).reduce(values, None)
+            visible = pool(np.where(coverage > 0, values, loser), **geometry)
+        result = np.where(covered > 0, cast(visible, result.dtype), result)
+    return missing.restore(page, result, alpha, result.dtype if dtype is None else dtype)

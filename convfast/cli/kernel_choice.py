@@ -43,7 +43,13 @@ def _disk(radius: float) -> np.ndarray:
     return footprint / footprint.sum()
 
 
-FORMULAS = {
+def _unsharp(sigma: float, amount: float = 1) -> np.ndarray:
+    weights = -amount * kernels.gaussian(sigma)
+    weights[len(weights) // 2, len(weights) // 2] += 1 + amount
+    return weights
+
+
+FORMULAS = {  # those of `convfast.kernels`, which the gallery and the sheet show
     "gaussian": Formula("SIGMA", "2", "a smooth blur", kernels.gaussian),
     "box": Formula("ROWS[,COLUMNS]", "7", "the mean of a rectangle", _box),
     "disk": Formula("RADIUS", "4", "the mean of a disk, like a lens out of focus", _disk),
@@ -62,6 +68,11 @@ FORMULAS = {
         lambda frequency, degrees=0: kernels.gabor(frequency, math.radians(degrees)),
     ),
 }
+ALL_FORMULAS = FORMULAS | {
+    "unsharp": Formula(
+        "SIGMA[,AMOUNT]", "2,0.7", "adds AMOUNT (default 1) times the detail that a blur removes", _unsharp
+    )
+}
 LIBRARY = [*kernels.names(), *(f"{name}:{formula.example}" for name, formula in FORMULAS.items())]
 
 
@@ -70,7 +81,7 @@ def choose(argument: str) -> list[Kernel]:
     with concerning(f"kernel {argument if len(argument) < 200 else argument[:40] + '...'!r}"):
         written_name, _, parameters = argument.partition(":")
         try:
-            name = match_name(written_name, [*kernels.names(), *FORMULAS, "compass", *kernels.compass()])
+            name = match_name(written_name, [*kernels.names(), *ALL_FORMULAS, "compass", *kernels.compass()])
         except ValueError:
             if os.path.exists(argument):
                 return [Kernel(Path(argument).stem, _read(Path(argument)), Path(argument))]
@@ -79,7 +90,7 @@ def choose(argument: str) -> list[Kernel]:
             if re.search(r"[/\\]|\.[a-zA-Z]\w*$", argument):
                 raise ValueError("there is no such file") from None
             raise
-        if name in FORMULAS:
+        if name in ALL_FORMULAS:
             return [_from_formula(name, parameters)]
         if parameters:
             raise ValueError(f"{name} takes no parameters")
@@ -90,7 +101,7 @@ def choose(argument: str) -> list[Kernel]:
 
 
 def _from_formula(name: str, parameters: str) -> Kernel:
-    formula = FORMULAS[name]
+    formula = ALL_FORMULAS[name]
     values = [kernel_text.parse_number(text) for text in re.split("[,:x]", parameters)] if parameters.strip() else []
     most = formula.usage.count(",") + 1
     if not most - formula.usage.count("[") <= len(values) <= most:

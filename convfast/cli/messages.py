@@ -1,16 +1,22 @@
-"""What the command says when something goes wrong."""
+"""What the command says when something goes wrong, or is not as it was."""
 
 from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-MISTAKES = (ValueError, TypeError, OSError, MemoryError)  # what bad input raises, here and in the library
+MISTAKES = (ValueError, TypeError, OSError, MemoryError, OverflowError)  # what bad input raises, here or in the library
+
+Report = Callable[[str], None]  # takes something that the user should know about a result
 
 
 def tell(message: str) -> None:
     print(f"convfast: {message}", file=sys.stderr)
+
+
+def silent(message: str) -> None:
+    """The `Report` for pictures that are only looked at."""
 
 
 def describe(error: BaseException) -> str:

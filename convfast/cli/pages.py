@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from convfast.cli import grid
 
 MAX_PIXELS = 2**31  # in one plane
 PLANE = (-3, -2)  # the axes of rows and columns
@@ -17,7 +19,6 @@ class Stack(NamedTuple):
 
     axes: str = ""
     kind: str = ""  # "imagej" and "ome" are written back as such
-    metadata: dict[str, Any] | None = None
 
 
 class Page(NamedTuple):
@@ -26,13 +27,31 @@ class Page(NamedTuple):
     pixels: np.ndarray  # (..., rows, columns, channels)
     colour: str = "grey"  # of the first channels; any others are alpha or plain data
     alpha: int | None = None  # its channel; colours are not premultiplied
+
+    # What the values mean.
     profile: bytes | None = None  # ICC
-    resolution: tuple[float, float] | None = None  # pixels per unit, down and across
-    unit: int = 2  # as in TIFF: 1 is unnamed, 2 the inch and 3 the centimetre
+    png_colour: tuple[tuple[bytes, bytes], ...] = ()  # chunks such as gAMA
+    bits: int | None = None  # if fewer than the type has, as in a 12-bit TIFF
+    inverted: bool = False  # the least value is white
+    lookup: np.ndarray | None = None  # (3, levels): the 16-bit colours in which a measurement is shown
+    rescaled: bool = False  # the values have left the file's scale, so its calibration does not apply
+
+    # Cells without a value.
+    missing: np.ndarray | None = None  # true for them, in each channel but alpha; None if there are none
+    nodata: float | None = None  # the value that marks them
+    masked: bool = False  # a mask marks them
+
+    # How the file was laid out.
     stack: Stack = Stack()
     planar: bool = False  # a TIFF stores one channel after another
-    png_chunks: tuple[tuple[bytes, bytes], ...] = ()  # those that describe colours
+    compressed: bool = False
     channel_axis: bool = False  # an array's last axis is kept even if it has length 1
+
+    # What the pixels can do without.
+    resolution: tuple[float, float] | None = None  # pixels per unit, down and across
+    unit: int = 2  # as in TIFF: 1 is unnamed, 2 the inch and 3 the centimetre
+    grid: np.ndarray = grid.UNMOVED
+    metadata: dict[str, Any] = {}  # noqa: RUF012  # see `convfast.cli.metadata`; only copies of it are changed
 
     @property
     def array(self) -> np.ndarray:
@@ -40,35 +59,77 @@ class Page(NamedTuple):
         return self.pixels if self.channel_axis or self.pixels.shape[-1] > 1 else self.pixels[..., 0]
 
     @property
-    def opaque(self) -> float:
-        """The value of full alpha."""
-        if self.pixels.dtype.kind in "iu":
-            return np.iinfo(self.pixels.dtype).max
-        return max(1.0, peak([self.pixels[..., self.alpha]]))
+    def size(self) -> tuple[int, int]:
+        """The width and height."""
+        return self.pixels.shape[-2], self.pixels.shape[-3]
 
     @property
-    def coverage(self) -> np.ndarray:
+    def white(self) -> int:
+        """The greatest value of an integer image."""
+        return 2**self.bits - 1 if self.bits else np.iinfo(self.pixels.dtype).max
+
+    @property
+    def opaque(self) -> float:
+        """The value of full alpha."""
+        return self.white if self.pixels.dtype.kind in "iu" else max(1.0, peak([self.pixels[..., self.alpha]]))
+
+    @property
+    def coverage(self) -> np.ndarray | None:
         """The alpha channel, from 0 to 1."""
-        assert self.alpha is not None
+        if self.alpha is None:
+            return None
         return np.divide(self.pixels[..., [self.alpha]], self.opaque, dtype=np.result_type(self.pixels, np.float32))
 
+    @property
+    def colours(self) -> np.ndarray:
+        """The channels other than alpha."""
+        return self.pixels if self.alpha is None else np.delete(self.pixels, self.alpha, -1)
+
+    @property
+    def values(self) -> np.ndarray:
+        """The colours, with NaN in missing cells."""
+        if self.missing is None:
+            return self.colours
+        return np.where(self.missing, np.result_type(self.pixels, np.float32).type(np.nan), self.colours)
+
+    def first_plane(self) -> Page:
+        first = (0,) * (self.pixels.ndim - 3)
+        return self._replace(pixels=self.pixels[first], missing=None if self.missing is None else self.missing[first])
+
     def without_alpha(self) -> Page:
-        return self if self.alpha is None else self._replace(pixels=np.delete(self.pixels, self.alpha, -1), alpha=None)
+        return self._replace(pixels=self.colours, alpha=None)
 
     def with_colours(self, colours: np.ndarray, alpha: np.ndarray | None) -> Page:
         """A page like this one, from channels that exclude alpha."""
         if self.alpha is not None and alpha is not None:
             parts = [colours[..., : self.alpha], cast(alpha, colours.dtype), colours[..., self.alpha :]]
             colours = np.concatenate(parts, -1)
-        return self._replace(pixels=colours)
+        return self._replace(pixels=colours, bits=self.bits if colours.dtype == self.pixels.dtype else None)
+
+    def moved(self, move: np.ndarray) -> Page:
+        """Note that the pixels now lie on the grid `move` of the earlier ones. They cover the same paper or ground."""
+        resolution = self.resolution
+        if resolution:
+            across, down = (resolution[1 - axis] / step for axis, step in grid.steps(move))
+            resolution = down, across
+        return self._replace(grid=self.grid @ move, resolution=resolution)
+
+    def stripped(self) -> Page:
+        """With only what the pixels need."""
+        return self._replace(metadata={}, resolution=None, lookup=None)
 
 
 def upright(page: Page, orientation: object) -> Page:
     """Apply an EXIF or TIFF orientation."""
-    if orientation in (5, 6, 7, 8):
-        page = page._replace(pixels=page.pixels.swapaxes(*PLANE), resolution=page.resolution and page.resolution[::-1])
+    transpose = orientation in (5, 6, 7, 8)
     down, across = (-1 if orientation in flipping else 1 for flipping in ((3, 4, 7, 8), (2, 3, 6, 7)))
-    return page._replace(pixels=page.pixels[..., ::down, ::across, :])
+
+    def turned(array: np.ndarray) -> np.ndarray:
+        return (array.swapaxes(*PLANE) if transpose else array)[..., ::down, ::across, :]
+
+    page = page._replace(pixels=turned(page.pixels), missing=None if page.missing is None else turned(page.missing))
+    flip = grid.scaled(*((step, 0 if step > 0 else side) for step, side in zip((across, down), page.size)))
+    return page.moved(grid.TRANSPOSED @ flip if transpose else flip)
 
 
 def cast(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
@@ -97,22 +158,3 @@ def extent(arrays: Iterable[np.ndarray]) -> tuple[float, float]:
 
 def peak(arrays: Iterable[np.ndarray]) -> float:
     return max(map(abs, extent(arrays)))
-
-
-def to_depth(pages: Sequence[Page], dtype: np.dtype) -> list[Page]:
-    """Rescale to uint8 or uint16. Other types have no fixed white: they span 0 to 1 if they fit, else their range."""
-    if any(page.pixels.dtype.kind == "c" for page in pages):
-        raise ValueError("the values are complex, so they have no 8- or 16-bit form")
-    unbounded = [page.without_alpha().pixels for page in pages if page.pixels.dtype not in (np.uint8, np.uint16)]
-    least, most = extent(unbounded)
-    span = (0, 1) if least >= 0 and most <= 1 else (least, most) if least < most else (min(least, 0), max(most, 0))
-    full = np.iinfo(dtype).max
-
-    def rescaled(page: Page) -> Page:
-        source = page.pixels.dtype
-        black, white = (0, np.iinfo(source).max) if source in (np.uint8, np.uint16) else span
-        values = page.without_alpha().pixels.astype(np.result_type(source, np.float32))
-        alpha = None if page.alpha is None else page.coverage * full
-        return page.with_colours(cast((values - black) * (full / (white - black)), dtype), alpha)
-
-    return [page if page.pixels.dtype == dtype else rescaled(page) for page in pages]

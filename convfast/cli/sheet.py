@@ -8,10 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from convfast.cli.depth import as_shown, to_depth
 from convfast.cli.effects import filter_pages, pool_pages
 from convfast.cli.formats.bitmap import in_srgb
 from convfast.cli.kernel_choice import Kernel
-from convfast.cli.pages import COLOUR_CHANNELS, Page, to_depth
+from convfast.cli.pages import COLOUR_CHANNELS, Page
 
 Tile = tuple[str, Image.Image]
 
@@ -21,10 +22,14 @@ _INK, _PAPER = "#1f2328", "white"
 
 def preview(page: Page, size: int | None = None) -> Page:
     """A page's first plane as opaque 8-bit grey or sRGB, shrunk to fit a square of `size`."""
-    channels = [*range(COLOUR_CHANNELS[page.colour]), *([] if page.alpha is None else [page.alpha])]
-    plane = page.pixels[(0,) * (page.pixels.ndim - 3)][..., channels]
-    page = page._replace(pixels=plane, alpha=None if page.alpha is None else len(channels) - 1)
-    image = in_srgb(to_depth([page], np.dtype(np.uint8))[0])
+    page, count = page.first_plane(), COLOUR_CHANNELS[page.colour]
+    channels = [*range(count), *([] if page.alpha is None else [page.alpha])]
+    page = page._replace(
+        pixels=page.pixels[..., channels],
+        alpha=None if page.alpha is None else count,
+        missing=None if page.missing is None else page.missing[..., :count],
+    )
+    image, _ = in_srgb(as_shown(to_depth([page], np.dtype(np.uint8), stretch=True)[0]))
     if image.mode == "RGBA":
         image = Image.alpha_composite(Image.new("RGBA", image.size, _PAPER), image).convert("RGB")
     if size:
@@ -34,7 +39,7 @@ def preview(page: Page, size: int | None = None) -> Page:
 
 
 def kernel_tiles(page: Page, kernels: Sequence[Kernel]) -> list[Tile]:
-    return [(kernel.name, Image.fromarray(filter_pages([page], kernel.weights)[0].array)) for kernel in kernels]
+    return [(kernel.name, Image.fromarray(filter_pages([page], [kernel.weights])[0].array)) for kernel in kernels]
 
 
 def pool_tiles(page: Page, side: int = _POOL_WINDOW) -> list[Tile]:

@@ -1,4 +1,6 @@
 import os
+import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -81,7 +83,7 @@ def test_a_complex_kernel_gives_its_magnitude_in_an_image(run, photo):
 )
 def test_filter_options(run, photo, arguments, options, divisor):
     for flag, function in ("", cf.correlate), ("--flip", cf.convolve):
-        run(f"filter in.png -k [1,2,3;4,5,6] -o b.npy {arguments} {flag}")
+        run(f"filter in.png -k [1,2,3;4,5,6] -o b.npy --overwrite {arguments} {flag}")
         expected = function(photo, [[1, 2, 3], [4, 5, 6]], axes=(0, 1), **options) / divisor
         np.testing.assert_allclose(np.load("b.npy"), expected, rtol=1e-5)
 
@@ -138,7 +140,12 @@ def test_even_alpha_changes_nothing(run, photo, alpha, options):
         ("filter in.png -k blur --format tif -o b.png", "disagrees", 1),
         ("filter in.png -k compass -o b.png", "must be a folder", 1),
         ("filter in.png -k blur -o in.png/b.png", "cannot write", 1),
-        ("filter . -k blur -o b.png", "directory", 1),
+        ("filter in.png -k blur --quality 0 -o b.jpg", "1 to 100", 2),
+        ("filter in.png -k blur --quality 80 -o b.png", "for JPEG", 1),
+        ("filter in.png -k blur --then compass -o b.png", "one kernel", 1),
+        ("filter in.png -k blur --then sharpn -o b.png", "did you mean sharpen", 1),
+        ("filter in.png -k unsharp -o b.png", "unsharp:SIGMA", 1),
+        ("sheet .", "folder", 1),
         ("pool in.png -o b.png", "--max", 2),
         ("sheet missing.png", "missing.png: No such file", 1),
         ("", "filter", 2),
@@ -147,6 +154,60 @@ def test_even_alpha_changes_nothing(run, photo, alpha, options):
 def test_mistakes_get_a_message(run, photo, arguments, message, status):
     assert message in run(arguments, status=status)
     assert os.listdir() == ["in.png"]
+
+
+def test_an_unsharp_mask(run, photo):
+    assert run("filter in.png -k unsharp:1.5,0.7 -o b.png") == ""
+    detail = photo - ndimage.gaussian_filter(photo.astype(float), 1.5, axes=(0, 1))
+    np.testing.assert_allclose(pixels_of("b.png"), np.clip(photo + 0.7 * detail, 0, 255), atol=0.501)
+
+
+def test_a_chain_is_rounded_and_strided_once(run, photo):
+    run("filter in.png -k sharpen -k identity --then blur --then box:3 --stride 2 -o out")
+    for first in "sharpen", "identity":
+        expected = photo.astype(float)
+        for weights in cf.kernels.get(first), cf.kernels.get("blur"), cf.kernels.box(3):
+            expected = ndimage.correlate(expected, weights[..., None])
+        np.testing.assert_allclose(pixels_of(f"out/in_{first}.png"), expected[::2, ::2].clip(0, 255), atol=0.501)
+
+
+@pytest.mark.parametrize("chain", ["gaussian:5 --then laplacian", "laplacian --then gaussian:5"])
+def test_a_chain_with_an_edge_kernel_shows_its_edges(run, chain):
+    Image.fromarray(np.repeat(bar(), 10, 1)).save("a.png")
+    run(f"filter a.png -k {chain} -o b.png")
+    result = pixels_of("b.png")
+    assert (result[0, 0], result.min(), result.max()) == (128, 1, 255)
+
+
+def test_a_divisor_divides_a_chain_once(run, photo):
+    run("filter in.png -k [4] --then [3] --divisor 12 -o b.png")
+    run("filter in.png -k [4] --then [3] --divisor sum -o c.png")
+    np.testing.assert_array_equal([pixels_of("b.png"), pixels_of("c.png")], [photo, photo])
+
+
+def test_the_scale_of_edges_is_printed(run):
+    Image.fromarray(bar()).save("a.png")
+    [divisor] = re.findall(r"--divisor ([\d.]+)", run("filter a.png -k sobel_x -o b.png"))
+    assert run(f"filter a.png -k sobel_x --divisor {divisor} -o c.png") == ""
+    np.testing.assert_array_equal(pixels_of("b.png"), pixels_of("c.png"))
+
+
+def test_jpeg_quality(run, photo):
+    run("filter in.png -k identity --quality 30 -o b.jpg")
+    Image.fromarray(photo).save("c.jpg", quality=30, subsampling=0)
+    np.testing.assert_array_equal(pixels_of("b.jpg"), pixels_of("c.jpg"))
+
+
+def test_the_examples_in_the_help_run(run, photo):
+    os.mkdir("photos")
+    for name in "photo.jpg", "photos/a.jpg", "terrain.tif":
+        Image.fromarray(photo).save(name)
+    Path("kernel.csv").write_text("1,2,1")
+    examples = re.findall(r"^  convfast (.+)", run("--help"), re.MULTILINE)
+    assert len(examples) > 3 and examples[0] in run("filter --help")
+    for example in examples:
+        run("", *shlex.split(example))
+    assert "not a chain" in " ".join(run("filter --help").split())
 
 
 def test_a_kernel_that_brightens_gets_a_hint(run, photo):

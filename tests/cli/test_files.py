@@ -39,7 +39,8 @@ def test_no_input_is_overwritten(run, photo, command, output):
     os.symlink("in.png", "soft.png")
     os.symlink(".", "here")
     os.link("in.png", "hard.png")
-    assert "would overwrite the input in.png" in run(f"{command} in.png -o {output}", status=1)
+    for option in "", "--overwrite":
+        assert "would overwrite the input in.png" in run(f"{command} in.png -o {output} {option}", status=1)
     np.testing.assert_array_equal(pixels_of("in.png"), photo)
 
 
@@ -51,6 +52,54 @@ def test_other_inputs_are_not_overwritten_either(run, photo):
     assert "input k.npy" in run("filter in.png -k k.npy -o k.npy", status=1)
     assert "input in.png" in run("sheet in.png -o in.png", status=1)
     assert "input in.png" in run("demo in.png -o in.png", status=1)
+
+
+@pytest.mark.parametrize("command", ["filter -k blur", "pool --max 2", "sheet --size 64", "demo"])
+def test_a_file_is_replaced_only_when_asked(run, photo, command):
+    Path("old.png").write_text("an original")
+    assert "old.png exists; pass --overwrite" in run(f"{command} in.png -o old.png", status=1)
+    assert Path("old.png").read_text() == "an original"
+    run(f"{command} in.png -o old.png --overwrite")
+    assert pixels_of("old.png").ndim == 3
+
+
+def test_the_refusal_comes_before_the_work_and_spares_other_files(run, photo):
+    Path("shot.tif").write_text("would fail if it were read")
+    Path("shot.jpg").write_text("an original")
+    assert "shot.jpg exists" in run("filter shot.tif in.png -k blur --format jpg -o .", status=1)
+    assert Path("shot.jpg").read_text() == "an original" and Path("in.jpg").exists()
+
+
+def test_a_file_that_comes_during_the_work_is_not_replaced(run, photo, monkeypatch):
+    write_bytes = Path.write_bytes
+    monkeypatch.setattr(Path, "write_bytes", lambda *both: (write_bytes(*both), Path("b.png").write_text("theirs")))
+    assert "--overwrite" in run("filter in.png -k blur -o b.png", status=1)
+    assert Path("b.png").read_text() == "theirs"
+
+
+def test_the_demo_replaces_its_own_results(run, photo):
+    for output in "", "-o out/", "", "-o out/":
+        run(f"demo in.png {output}")
+    np.testing.assert_array_equal(pixels_of("demo/in_edges.png"), pixels_of("out/in_edges.png"))
+
+
+@pytest.mark.parametrize(
+    ("argument", "results"),
+    [("trip[1]", ["B.JPG", "a.png"]), ("trip*/*.png", ["a.png"]), ("*.png", ["in.png"]), ("trip[1]/a.png", ["a.png"])],
+)
+def test_folders_and_patterns(run, photo, argument, results):
+    os.makedirs("trip[1]/deeper.tif")
+    for name in "a.png", "B.JPG", "._a.png", "notes.txt":
+        shutil.copy("in.png", f"trip[1]/{name}")
+    run(f"filter {argument} -k blur -o out")
+    assert sorted(os.listdir("out")) == results
+
+
+def test_an_argument_without_images_is_named(run, photo):
+    os.mkdir("empty")
+    printed = run("filter empty *.jpg in.png -k blur -o out", status=1)
+    assert "empty: this is a folder" in printed and "*.jpg: No such file" in printed
+    assert os.listdir("out") == ["in.png"]
 
 
 def test_no_two_results_share_a_name(run):
@@ -84,6 +133,6 @@ def test_a_stopped_write_leaves_things_as_they_were(run, photo, monkeypatch, sto
     Path("old.png").write_text("an earlier result")
     write_bytes = Path.write_bytes
     monkeypatch.setattr(Path, "write_bytes", lambda path, content: (write_bytes(path, content[:9]), stop()))
-    assert message in run("filter in.png -k blur -o old.png", status=status)
+    assert message in run("filter in.png -k blur -o old.png --overwrite", status=status)
     assert sorted(os.listdir()) == ["in.png", "old.png"]
     assert Path("old.png").read_text() == "an earlier result"

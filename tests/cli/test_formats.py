@@ -9,15 +9,7 @@ import pytest
 import tifffile
 from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
-from tests.cli.conftest import pixels_of
-
-
-def assert_same(actual, expected):
-    np.testing.assert_array_equal(actual, expected, strict=True)
-
-
-def copy(run, source, destination, options="", status=0):
-    return run(f"filter {source} -k identity -o {destination} {options}", status=status)
+from tests.cli.conftest import assert_same, copy, pixels_of
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "uint16"])
@@ -139,7 +131,7 @@ def test_tiff_colour_models(run, photo):
     tifffile.imwrite("fax.tif", photo[..., 0] > 99, photometric="miniswhite")
     tifffile.imwrite("half.tif", np.full((4, 5, 4), [10, 20, 30, 51], np.uint8), extrasamples=["assocalpha"])
     for name in "planar", "jpeg", "white", "fax", "half":
-        copy(run, f"{name}.tif", "b.png")
+        copy(run, f"{name}.tif", "b.png", "--overwrite")
         expected = pixels_of(f"{name}.tif", "L" if name == "fax" else None)
         assert_same(pixels_of("b.png"), tifffile.imread("jpeg.tif") if name == "jpeg" else expected)
     tifffile.imwrite("lab.tif", photo, photometric="cielab")
@@ -203,13 +195,28 @@ def test_formats_that_cannot_hold_the_result(run, photo):
 
 
 @pytest.mark.parametrize(
-    ("values", "levels"), [([0.2, 0.4, np.nan], [51, 102, 0]), ([-10, 0, 40], [0, 51, 255]), ([7, 7, 7], [255] * 3)]
+    ("values", "levels", "message"),
+    [
+        ([0.2, 0.4, 1], [51, 102, 255], ""),
+        ([0.2, 7.4, 254.6], [0, 7, 255], ""),
+        ([7, 7, 7], [7, 7, 7], ""),
+        ([-10, 0, 40], [0, 51, 255], "-10 to 40 is rescaled to 0 to 255"),
+        ([100.0, 200, 600], [0, 51, 255], "100 to 600 is rescaled"),
+    ],
 )
-def test_floats_are_rescaled_only_when_asked(run, values, levels):
+def test_measurements_are_kept_if_they_fit(run, values, levels, message):
     np.save("a.npy", [values])
     assert "--depth 8" in copy(run, "a.npy", "b.png", status=1)
-    copy(run, "a.npy", "b.png", "--depth 8")
+    printed = copy(run, "a.npy", "b.png", "--depth 8")
+    assert message in printed and bool(printed) == bool(message)
     assert pixels_of("b.png").tolist() == [levels]
+
+
+def test_a_png_too_wide_for_libpng(run):
+    Image.new("L", (1_000_001, 1), 9).save("a.png")
+    assert "1,000,000 pixels; write a .tif" in copy(run, "a.png", "b.png", status=1)
+    copy(run, "a.png", "b.tif")
+    assert_same(tifffile.imread("b.tif"), pixels_of("a.png"))
 
 
 @pytest.mark.parametrize(

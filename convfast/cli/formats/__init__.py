@@ -5,12 +5,15 @@ from __future__ import annotations
 import contextlib
 import io
 import math
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from convfast.cli.messages import describe
+from convfast.cli import missing
+from convfast.cli.depth import as_shown
+from convfast.cli.messages import Report, describe, silent
 from convfast.cli.pages import COLOUR_CHANNELS, Page
 
 SUFFIXES = {
@@ -30,7 +33,10 @@ _SIGNATURES = {
     b"BM": "BMP",
     b"\x93NUMPY": "NPY",
 }
+JPEG_QUALITY = 95
 _MOST_CHANNELS = 4
+_LONGEST_SIDES = {"JPEG": 65_500, "PNG": 1_000_000}  # the limits of libjpeg and libpng
+_SIDECARS = (".tfw", ".pgw", ".jgw", ".wld", ".xmp", "{}.aux.xml", "{}.msk")  # in place of the suffix, or after it
 
 
 class Unsupported(ValueError):
@@ -42,18 +48,18 @@ def format_of(path: Path) -> str | None:
 
 
 @contextlib.contextmanager
-def _decoding(kind: str) -> Iterator[None]:
-    """Decoders raise all manner of exceptions for a damaged file."""
+def _coding(failure: str) -> Iterator[None]:
+    """Codecs raise all manner of exceptions."""
     try:
         yield
     except (Unsupported, MemoryError, ModuleNotFoundError):
         raise
     except Exception as error:
-        raise ValueError(f"cannot read this {kind} file: {describe(error)}") from error
+        raise ValueError(f"{failure}: {describe(error)}") from error
 
 
 def load_array(path: Path) -> np.ndarray:
-    with path.open("rb") as file, _decoding(".npy"):
+    with path.open("rb") as file, _coding("cannot read this .npy file"):
         array = np.lib.format.read_array(file, allow_pickle=False)
     if array.dtype.kind not in "biufc":
         raise ValueError(f"the array holds {array.dtype}, not numbers")
@@ -69,46 +75,84 @@ def _array_page(array: np.ndarray) -> Page:
 
 
 def read(path: Path) -> list[Page]:
+    if path.is_dir():
+        raise ValueError("this is a folder, and no PNG, JPEG, TIFF, BMP or .npy file was taken from it")
     with path.open("rb") as file:
         start = file.read(8)
     kind = next((kind for signature, kind in _SIGNATURES.items() if start.startswith(signature)), None)
     if kind is None:
         raise ValueError("this is not a PNG, JPEG, TIFF, BMP or .npy file" if start else "the file is empty")
     if kind == "NPY":
-        return [_array_page(load_array(path))]
-    with _decoding(kind):
+        return [missing.find(_array_page(load_array(path)))]
+    with _coding(f"cannot read this {kind} file"):
         if kind == "TIFF":
-            from convfast.cli.formats import tiff
+            from convfast.cli.formats import tiff_reader
 
-            return tiff.read(path)
-        from convfast.cli.formats import bitmap
+            pages = tiff_reader.read(path)
+        else:
+            from convfast.cli.formats import bmp, jpeg, png
 
-        return [bitmap.read(path, kind)]
+            pages = [{"PNG": png.read, "JPEG": jpeg.read, "BMP": bmp.read}[kind](path.read_bytes())]
+    sidecars = (path.stem + ending.format(path.suffix) for ending in _SIDECARS)
+    pages[0].metadata.update({f"the sidecar {name}": None for name in sidecars if os.path.exists(path.parent / name)})
+    return pages
 
 
-def encode(pages: Sequence[Page], kind: str) -> bytes:
-    """The bytes of a file. A format that would lose pages, channels or depth is refused."""
+def encode(pages: Sequence[Page], kind: str, report: Report = silent, quality: int | None = None) -> bytes:
+    """The bytes of a file. A format that would lose pages, channels, depth or missing cells is refused.
+
+    Metadata that it cannot hold is reported.
+    """
     file = io.BytesIO()
+    pages = [page._replace(metadata=_to_carry(page, kind)) for page in pages]
     if kind == "NPY":
-        if len({page.array.shape for page in pages}) > 1:
-            raise ValueError("the pages differ in shape, so one array cannot hold them; write a .tif file")
-        np.save(file, pages[0].array if len(pages) == 1 else np.stack([page.array for page in pages]))
+        np.save(file, _single_array(pages))
     elif kind == "TIFF":
-        from convfast.cli.formats import tiff
+        from convfast.cli.formats import tiff_writer
 
-        tiff.write(file, pages)
+        with _coding("cannot write this as TIFF"):
+            tiff_writer.write(file, pages)
     else:
-        from convfast.cli.formats import bitmap
+        from convfast.cli.formats import bmp, jpeg, png
 
-        bitmap.write(file, _single_page(pages, kind), kind)
+        page = _single_page(pages, kind)
+        with _coding(f"cannot write this as {kind}"):
+            if kind == "JPEG":
+                jpeg.write(file, page, quality or JPEG_QUALITY)
+            else:
+                (png.write if kind == "PNG" else bmp.write)(file, page)
+    if lost := dict.fromkeys(name for page in pages for name in page.metadata):
+        report(f"not kept in the {kind} result: {', '.join(lost)}")
     return file.getvalue()
 
 
+def _to_carry(page: Page, kind: str) -> dict[str, object]:
+    """A copy of the page's metadata for a writer to empty, with the fields that some format cannot hold."""
+    has_own_colours = page.png_colour and not page.profile and b"sRGB" not in dict(page.png_colour)
+    fields = {
+        "resolution": page.resolution and (page.unit != 1 or page.stack.kind == "imagej"),
+        "ICC profile": page.profile and kind == "NPY",
+        "PNG gamma and primaries": has_own_colours and kind != "PNG",
+        "colour table": page.lookup is not None and kind == "NPY",
+        "min-is-white": page.inverted and kind == "NPY",
+    }
+    return page.metadata | {name: None for name, is_there in fields.items() if is_there}
+
+
+def _single_array(pages: Sequence[Page]) -> np.ndarray:
+    if len({page.array.shape for page in pages}) > 1:
+        raise ValueError("the pages differ in shape, so one array cannot hold them; write a .tif file")
+    if any(page.missing is not None and page.pixels.dtype.kind in "iu" for page in pages):
+        raise ValueError("an array of integers cannot hold missing cells; write a .tif file, or leave out --depth")
+    return pages[0].array if len(pages) == 1 else np.stack([page.array for page in pages])
+
+
 def _single_page(pages: Sequence[Page], kind: str) -> Page:
+    """The page as a PNG, JPEG or BMP holds it."""
     count = sum(math.prod(page.pixels.shape[:-3]) for page in pages)
     if count > 1:
         raise ValueError(f"{kind} cannot hold {count} pages; write a .tif or .npy file")
-    page = pages[0]._replace(pixels=pages[0].pixels.reshape(pages[0].pixels.shape[-3:]))
+    page = pages[0].first_plane()
     dtype, channels = page.pixels.dtype, page.pixels.shape[-1]
     if channels != COLOUR_CHANNELS[page.colour] + (page.alpha is not None):
         raise ValueError(f"{kind} cannot hold {channels} channels of data; write a .tif or .npy file")
@@ -116,9 +160,18 @@ def _single_page(pages: Sequence[Page], kind: str) -> Page:
         raise ValueError(f"{kind} cannot hold CMYK; write a .tif or .jpg file")
     if dtype != np.uint8 and (dtype != np.uint16 or kind != "PNG"):
         better = ".png or .tif" if dtype == np.uint16 else ".tif or .npy"
-        raise ValueError(f"{kind} cannot hold {dtype} values; write a {better} file, or rescale with --depth 8")
+        raise ValueError(f"{kind} cannot hold {dtype} values; write a {better} file, or convert with --depth 8")
+    if max(page.size) > _LONGEST_SIDES.get(kind, math.inf):
+        raise ValueError(f"{kind} cannot hold a side of over {_LONGEST_SIDES[kind]:,} pixels; write a .tif file")
+    page = as_shown(page)
+    if page.lookup is not None:
+        page.metadata["colour table"] = None
+    if page.nodata is None or kind != "PNG" or page.pixels.shape[-1] > 1:  # a grey PNG has a no-data value of its own
+        if page.nodata is not None:
+            page.metadata["no-data value"] = None
+        page = missing.as_transparency(page)
     if page.alpha is not None and kind == "JPEG":
         if page.pixels[..., page.alpha].min() < page.opaque:
-            raise ValueError("JPEG cannot hold transparency; write a .png or .tif file")
+            raise ValueError("JPEG cannot hold transparency or missing cells; write a .png or .tif file")
         return page.without_alpha()
     return page

@@ -1,0 +1,116 @@
+"""Writes TIFF, through tifffile."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections.abc import Sequence
+from typing import Any, BinaryIO
+
+import numpy as np
+import tifffile
+
+import convfast as cf
+from convfast.cli.formats import tiff_tags
+from convfast.cli.metadata import imagej, ome
+from convfast.cli.pages import COLOUR_CHANNELS, Page
+
+_PHOTOMETRICS = {"grey": "minisblack", "rgb": "rgb", "cmyk": "separated"}
+_CLASSIC_BYTES = 2**32 - 2**26  # with room for the tags
+_DEFLATE_LEVEL = 1  # higher ones take several times as long, and gain little on a photograph
+
+
+def write(file: BinaryIO, pages: Sequence[Page]) -> None:
+    first = pages[0]
+    is_imagej = first.stack.kind == "imagej" and len(pages) == 1 and imagej.can_hold(first)
+    document = ome.take(pages) if first.stack.kind == "ome" else None
+    is_new_ome = first.stack.kind == "ome" and not document
+    has_shapes = not document and any(page.pixels.ndim > 3 or "tifffile metadata" in page.metadata for page in pages)
+    is_big = sum(page.pixels.nbytes for page in pages) > _CLASSIC_BYTES and not (is_imagej and not first.compressed)
+    with tifffile.TiffWriter(file, bigtiff=is_big, byteorder="<", imagej=is_imagej, ome=is_new_ome) as writer:
+        for page in pages:
+            data, axes, options = _layout(page)
+            tags = tiff_tags.take(page, writer)
+            description = None
+            if is_imagej:
+                description, binary_tags = imagej.take(page)
+                tags += binary_tags
+            elif is_new_ome or has_shapes:
+                description = page.metadata.pop("tifffile metadata", {})
+            page.metadata.pop("resolution", None)
+            writer.write(
+                **(options | _colours(page, is_imagej) | _encoding(page, data, options["planarconfig"])),
+                iccprofile=page.profile,
+                resolution=page.resolution and page.resolution[::-1],
+                resolutionunit=page.unit if page.resolution else None,
+                software=False,
+                description=document if page is first else None,
+                metadata=None if description is None else {**description, "axes": axes},
+                extratags=tags,
+            )
+            if page.masked:
+                valid = np.ones(page.size[::-1], bool) if page.missing is None else ~page.missing.all(-1)
+                writer.write(
+                    valid, subfiletype=tifffile.FILETYPE.MASK, compression="zlib", software=False, metadata=None
+                )
+    if any(page.bits and page.compressed for page in pages):
+        _state_bits(file, pages)
+
+
+def _layout(page: Page) -> tuple[np.ndarray, str, dict[str, Any]]:
+    """The array in the order of storage, its axes, and the options that say so."""
+    channels = page.pixels.shape[-1]
+    if channels == 1:
+        data, axes, layout = page.pixels[..., 0], "YX", None
+    elif page.planar:
+        data, axes, layout = np.moveaxis(page.pixels, -1, -3), "SYX", "separate"
+    else:
+        data, axes, layout = page.pixels, "YXS", "contig"
+    extras = range(COLOUR_CHANNELS[page.colour], channels)
+    meanings = ["unassalpha" if channel == page.alpha else "unspecified" for channel in extras]
+    axes = page.stack.axes.ljust(page.pixels.ndim - 3, "Q") + axes
+    return data, axes, {"planarconfig": layout, "extrasamples": meanings or None}
+
+
+def _colours(page: Page, is_imagej: bool) -> dict[str, Any]:
+    photometric, dtype = "miniswhite" if page.inverted else _PHOTOMETRICS[page.colour], page.pixels.dtype
+    if page.lookup is not None:
+        levels = page.lookup.shape[1]
+        if is_imagej and levels == 256 and dtype.char in "Hf":  # ImageJ spreads these over the display range
+            return {"photometric": photometric, "colormap": page.lookup}
+        if dtype.kind == "u" and levels == 256**dtype.itemsize:
+            return {"photometric": "palette", "colormap": page.lookup}
+        page.metadata["colour table"] = None
+    return {"photometric": photometric}
+
+
+def _encoding(page: Page, data: np.ndarray, layout: str | None) -> dict[str, Any]:
+    """The data, with Deflate if the source was compressed in any way."""
+    if not page.compressed:
+        return {"data": data, "bitspersample": page.bits}
+    if not page.bits:
+        return {
+            "data": data,
+            "compression": "zlib",
+            "compressionargs": {"level": _DEFLATE_LEVEL},
+            "predictor": data.dtype.kind in "iu" and data.itemsize <= 4,
+            "maxworkers": cf.runtime()["workers"],
+        }
+    import imagecodecs
+
+    # tifffile either packs bits or compresses. So it gets finished strips, and `_state_bits` corrects its tags.
+    rows, row_length = page.size[1], math.prod(data.shape[-2:]) if layout == "contig" else page.size[0]
+    planes = np.ascontiguousarray(data).reshape(-1, rows * row_length)
+    packed = (imagecodecs.packints_encode(plane, page.bits, runlen=row_length) for plane in planes)
+    strips = (zlib.compress(plane, _DEFLATE_LEVEL) for plane in packed)
+    return {"data": strips, "shape": data.shape, "dtype": data.dtype, "compression": "zlib", "rowsperstrip": rows}
+
+
+def _state_bits(file: BinaryIO, pages: Sequence[Page]) -> None:
+    depths = [page.bits for page in pages for _ in range(math.prod(page.pixels.shape[:-3]))]
+    file.seek(0)
+    with tifffile.TiffFile(file) as written:
+        planes: list[Any] = list(written.pages)
+        for plane, bits in zip((plane for plane in planes if not plane.is_mask), depths):
+            if bits:
+                plane.tags["BitsPerSample"].overwrite([bits] * plane.samplesperpixel)
