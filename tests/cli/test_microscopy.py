@@ -107,6 +107,13 @@ def test_an_imagej_lookup_table_stays_one(run, photo, dtype, options):
         assert_same(pixels_of("b.png"), GREEN.T[counts])
 
 
+def test_an_inverting_imagej_table_leaves_the_values_alone(run, photo):
+    tifffile.imwrite("a.tif", photo[..., 0], imagej=True, photometric="miniswhite")
+    copy(run, "a.tif", "b.tif")
+    assert_same(tifffile.imread("b.tif"), photo[..., 0])
+    assert_same(pixels_of("b.tif"), pixels_of("a.tif"))
+
+
 def test_an_imagej_picture_in_indexed_colour_becomes_rgb(run, rng, photo):
     palette = rng.integers(0, 256, (3, 256), np.uint8)
     tifffile.imwrite("a.tif", photo[..., 0], imagej=True, colormap=palette * np.uint16(256))

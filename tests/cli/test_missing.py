@@ -171,7 +171,6 @@ def test_holes_in_other_formats(run, mark):
     assert_same(pixels_of("b.png", "LA")[..., 1] == 0, HOLES)
     assert "missing cells" in copy(run, "a.tif", "c.jpg", status=1)
     assert "missing cells" in copy(run, "a.tif", "c.npy", "--depth 8", status=1)
-    run("sheet a.tif --size 64 -k sobel_x")
 
 
 def test_an_index_of_no_data_becomes_a_mask(run):

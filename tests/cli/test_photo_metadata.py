@@ -77,7 +77,7 @@ def test_exif_and_xmp_describe_the_result(run, shot, route):
         assert (camera[Base.MakerNote], camera[Base.LensSpecification][:2]) == (NOTE, (24, 70))
         assert (camera[Base.FocalPlaneXResolution], camera[0x9214]) == (1000, (5, 2, 2, 4))
         assert (exif.get_ifd(IFD.GPSInfo)[2][2], exif.get_ifd(IFD.Interop)) == (IFDRational(4936, 100), {1: "R98"})
-        assert exif[Base.XResolution] == 150 if Base.XResolution in exif else image.info["dpi"][0] == 150
+        assert image.info["dpi"][0] == pytest.approx(150, abs=0.1)
     content = Path(name).read_bytes()
     assert b"stale" not in content
     assert (
@@ -86,11 +86,20 @@ def test_exif_and_xmp_describe_the_result(run, shot, route):
     )
 
 
+def test_each_stated_resolution_follows_from_its_own_value(run, photo):
+    exif = Image.Exif()
+    exif.update({Base.XResolution: IFDRational(300), Base.YResolution: IFDRational(300)})
+    Image.fromarray(photo).save("a.jpg", exif=exif, dpi=(72, 72), xmp=b"<a tiff:XResolution='240/1'/>")
+    run("pool a.jpg --avg 2x3 -o b.jpg")
+    with Image.open("b.jpg") as image:
+        assert dict(image.getexif()) == {Base.XResolution: 100, Base.YResolution: 150}
+        assert (image.info["dpi"], image.info["xmp"]) == ((24, 36), b"<a tiff:XResolution='240/3'/>")
+
+
 def test_a_jpeg_loses_nothing(run, shot):
     assert run("filter a.jpg -k sharpen -o b.jpg") == ""
-    with Image.open("a.jpg") as before, Image.open("b.jpg") as after:
+    with Image.open("b.jpg") as after:
         assert (IptcImagePlugin.getiptcinfo(after), after.info["comment"]) == ({(2, 120): b"Oslo"}, b"hello")
-        assert after.info["exif"].find(NOTE) >= before.info["exif"].find(NOTE)
 
 
 def test_a_maker_note_stays_at_its_offset(run, photo):

@@ -86,3 +86,11 @@ def test_each_page_keeps_its_tags_and_others_are_named(run, photo):
     assert copy(run, "a.tif", "b.tif").endswith("result: tag ImageSourceData\n")
     with tifffile.TiffFile("b.tif") as file:
         assert [page.description for page in file.pages] == ["recto", "verso é"]
+
+
+def test_a_stack_keeps_its_caption_and_exif(run):
+    stack = np.ones((5, 6, 7), np.uint8)
+    tifffile.imwrite("a.tif", stack, description="roots", datetime="2020:02:02 12:00:00", metadata={"axes": "TYX"})
+    assert copy(run, "a.tif", "b.tif") == ""
+    with tifffile.TiffFile("b.tif") as file:
+        assert (file.pages[0].description, file.pages[0].datetime.year, file.series[0].axes) == ("roots", 2020, "TYX")

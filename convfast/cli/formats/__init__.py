@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import io
-import math
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,9 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from convfast.cli import missing
-from convfast.cli.depth import as_shown
 from convfast.cli.messages import Report, describe, silent
-from convfast.cli.pages import COLOUR_CHANNELS, Page
+from convfast.cli.pages import Page
 
 SUFFIXES = {
     ".png": "PNG",
@@ -35,7 +33,6 @@ _SIGNATURES = {
 }
 JPEG_QUALITY = 95
 _MOST_CHANNELS = 4
-_LONGEST_SIDES = {"JPEG": 65_500, "PNG": 1_000_000}  # the limits of libjpeg and libpng
 _SIDECARS = (".tfw", ".pgw", ".jgw", ".wld", ".xmp", "{}.aux.xml", "{}.msk")  # in place of the suffix, or after it
 
 
@@ -113,9 +110,9 @@ def encode(pages: Sequence[Page], kind: str, report: Report = silent, quality: i
         with _coding("cannot write this as TIFF"):
             tiff_writer.write(file, pages)
     else:
-        from convfast.cli.formats import bmp, jpeg, png
+        from convfast.cli.formats import bitmap, bmp, jpeg, png
 
-        page = _single_page(pages, kind)
+        page = bitmap.single_page(pages, kind)
         with _coding(f"cannot write this as {kind}"):
             if kind == "JPEG":
                 jpeg.write(file, page, quality or JPEG_QUALITY)
@@ -145,33 +142,3 @@ def _single_array(pages: Sequence[Page]) -> np.ndarray:
     if any(page.missing is not None and page.pixels.dtype.kind in "iu" for page in pages):
         raise ValueError("an array of integers cannot hold missing cells; write a .tif file, or leave out --depth")
     return pages[0].array if len(pages) == 1 else np.stack([page.array for page in pages])
-
-
-def _single_page(pages: Sequence[Page], kind: str) -> Page:
-    """The page as a PNG, JPEG or BMP holds it."""
-    count = sum(math.prod(page.pixels.shape[:-3]) for page in pages)
-    if count > 1:
-        raise ValueError(f"{kind} cannot hold {count} pages; write a .tif or .npy file")
-    page = pages[0].first_plane()
-    dtype, channels = page.pixels.dtype, page.pixels.shape[-1]
-    if channels != COLOUR_CHANNELS[page.colour] + (page.alpha is not None):
-        raise ValueError(f"{kind} cannot hold {channels} channels of data; write a .tif or .npy file")
-    if page.colour == "cmyk" and kind != "JPEG":
-        raise ValueError(f"{kind} cannot hold CMYK; write a .tif or .jpg file")
-    if dtype != np.uint8 and (dtype != np.uint16 or kind != "PNG"):
-        better = ".png or .tif" if dtype == np.uint16 else ".tif or .npy"
-        raise ValueError(f"{kind} cannot hold {dtype} values; write a {better} file, or convert with --depth 8")
-    if max(page.size) > _LONGEST_SIDES.get(kind, math.inf):
-        raise ValueError(f"{kind} cannot hold a side of over {_LONGEST_SIDES[kind]:,} pixels; write a .tif file")
-    page = as_shown(page)
-    if page.lookup is not None:
-        page.metadata["colour table"] = None
-    if page.nodata is None or kind != "PNG" or page.pixels.shape[-1] > 1:  # a grey PNG has a no-data value of its own
-        if page.nodata is not None:
-            page.metadata["no-data value"] = None
-        page = missing.as_transparency(page)
-    if page.alpha is not None and kind == "JPEG":
-        if page.pixels[..., page.alpha].min() < page.opaque:
-            raise ValueError("JPEG cannot hold transparency or missing cells; write a .png or .tif file")
-        return page.without_alpha()
-    return page

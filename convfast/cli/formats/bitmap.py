@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import io
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
 
+from convfast.cli import missing
+from convfast.cli.depth import as_shown
 from convfast.cli.metadata import Metadata, xmp
-from convfast.cli.pages import MAX_PIXELS, Page, upright
+from convfast.cli.pages import COLOUR_CHANNELS, MAX_PIXELS, Page, upright
 
 _MODES = {"1": "L", "P": "RGB"}
+_LONGEST_SIDES = {"JPEG": 65_500, "PNG": 1_000_000}  # the limits of libjpeg and libpng
 
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2  # Pillow warns at this size, and refuses at twice it
 
@@ -47,6 +51,36 @@ def make_page(
             page = page._replace(resolution=(down, across))
     orientation = metadata["EXIF"].orientation if "EXIF" in metadata else None
     return upright(page, orientation or xmp.orientation(metadata.get("XMP")))
+
+
+def single_page(pages: Sequence[Page], kind: str) -> Page:
+    """The page as a PNG, JPEG or BMP holds it."""
+    count = sum(math.prod(page.pixels.shape[:-3]) for page in pages)
+    if count > 1:
+        raise ValueError(f"{kind} cannot hold {count} pages; write a .tif or .npy file")
+    page = pages[0].first_plane()
+    dtype, channels = page.pixels.dtype, page.pixels.shape[-1]
+    if channels != COLOUR_CHANNELS[page.colour] + (page.alpha is not None):
+        raise ValueError(f"{kind} cannot hold {channels} channels of data; write a .tif or .npy file")
+    if page.colour == "cmyk" and kind != "JPEG":
+        raise ValueError(f"{kind} cannot hold CMYK; write a .tif or .jpg file")
+    if dtype != np.uint8 and (dtype != np.uint16 or kind != "PNG"):
+        better = ".png or .tif" if dtype == np.uint16 else ".tif or .npy"
+        raise ValueError(f"{kind} cannot hold {dtype} values; write a {better} file, or convert with --depth 8")
+    if max(page.size) > _LONGEST_SIDES.get(kind, math.inf):
+        raise ValueError(f"{kind} cannot hold a side of over {_LONGEST_SIDES[kind]:,} pixels; write a .tif file")
+    page = as_shown(page)
+    if page.lookup is not None:
+        page.metadata["colour table"] = None
+    if page.nodata is None or kind != "PNG" or page.pixels.shape[-1] > 1:  # a grey PNG has a no-data value of its own
+        if page.nodata is not None:
+            page.metadata["no-data value"] = None
+        page = missing.as_transparency(page)
+    if page.alpha is not None and kind == "JPEG":
+        if page.pixels[..., page.alpha].min() < page.opaque:
+            raise ValueError("JPEG cannot hold transparency or missing cells; write a .png or .tif file")
+        return page.without_alpha()
+    return page
 
 
 def take_dpi(page: Page, most: float) -> tuple[float, float] | None:

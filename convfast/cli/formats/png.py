@@ -79,6 +79,8 @@ def _note_parsed(key: bytes, info: dict[Any, Any], metadata: Metadata) -> None:
         exif.parse(bytes.fromhex(info[key[:-1].decode()].split("\n", 3)[3]), metadata)
     elif key == _XMP_KEY:
         metadata["XMP"] = info.get("xmp") or info[key[:-1].decode()].encode("latin-1")
+    elif key == b"pHYs" and len(set(info.get("aspect", ()))) > 1:
+        metadata["pixel aspect ratio"] = None
     elif key == b"iCCP" and not info["icc_profile"]:
         raise ValueError("the profile cannot be decompressed")
 

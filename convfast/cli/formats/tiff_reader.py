@@ -173,11 +173,13 @@ def _page(tags: Any, source: Any, stack_shape: tuple[int, ...], stack: Stack, ma
         if "XResolution" in tags.tags and min(tags.resolution) > 0:
             page = page._replace(resolution=tags.resolution[::-1], unit=int(tifffile.RESUNIT(tags.resolutionunit)))
     page = missing.find(page, None if mask is None else mask.asarray().reshape(rows, columns, -1)[..., :1] != 0)
-    is_palette = photometric == PHOTOMETRIC.PALETTE
-    if is_palette and not (channels == 1 and stack.kind in ("imagej", "ome") and _is_ramp(tags.colormap)):
+    is_measured = channels == 1 and stack.kind in ("imagej", "ome")  # so colours are only a way to show the values
+    if photometric == PHOTOMETRIC.PALETTE and not (is_measured and _is_ramp(tags.colormap)):
         page = _in_palette_colours(page, tags)
     else:
-        page = _with_levels(page, tags.bitspersample, photometric == PHOTOMETRIC.MINISWHITE)
+        page = _widened(page._replace(inverted=photometric == PHOTOMETRIC.MINISWHITE), tags.bitspersample)
+        if page.inverted and page.pixels.dtype.kind == "u" and not is_measured:  # other types have no fixed white
+            page = _with_black_at_zero(page)
         if channels == 1 and np.ndim(tags.colormap) == 2:
             page = page._replace(lookup=tags.colormap)
     if meaning == EXTRASAMPLE.ASSOCALPHA and (coverage := page.coverage) is not None:
@@ -210,19 +212,18 @@ def _in_palette_colours(page: Page, tags: Any) -> Page:
     )
 
 
-def _with_levels(page: Page, bits: int | tuple[int, ...], is_inverted: bool) -> Page:
-    """Widens fewer than 8 bits to 8, and makes an unsigned 0 black. Other types have no white to count down from."""
-    pixels, nodata = page.pixels, page.nodata
-    if pixels.dtype.kind not in "bu" or not isinstance(bits, int):
-        return page._replace(inverted=is_inverted)
+def _widened(page: Page, bits: int | tuple[int, ...]) -> Page:
+    """Fewer than 8 bits become 8. Other depths that do not fill their type keep their values."""
+    if page.pixels.dtype.kind not in "bu" or not isinstance(bits, int) or bits == 8 * page.pixels.itemsize:
+        return page
+    if bits > 8:
+        return page._replace(bits=bits)
     white = 2**bits - 1
-    if white < 255:
-        pixels = cast(pixels * np.float32(255 / white), np.dtype(np.uint8))
-        nodata, white = nodata and nodata * 255 // white, 255
-    if is_inverted:
-        pixels[..., 0] = white - pixels[..., 0]
-        nodata = None if nodata is None else white - nodata
-    is_narrow = 8 < bits < 8 * pixels.itemsize
-    return page._replace(
-        pixels=pixels, nodata=nodata, bits=bits if is_narrow else None, rescaled=bits < 8 or is_inverted
-    )
+    pixels = cast(page.pixels * np.float32(255 / white), np.dtype(np.uint8))
+    return page._replace(pixels=pixels, nodata=page.nodata and page.nodata * 255 // white, rescaled=True)
+
+
+def _with_black_at_zero(page: Page) -> Page:
+    page.pixels[..., 0] = page.white - page.pixels[..., 0]
+    nodata = None if page.nodata is None else page.white - page.nodata
+    return page._replace(inverted=False, nodata=nodata, rescaled=True)

@@ -47,16 +47,18 @@ def read(plane: Any) -> Metadata:
                 metadata.setdefault("GeoTIFF reference", {})[tag.code] = value
             elif tag.code not in _KNOWN:
                 metadata[f"tag {tag.name}"] = None
-    wanted = _DESCRIPTIVE | _POINTERS
-    if plane.software == "tifffile.py":
-        wanted -= {_SOFTWARE}
-    if plane.description in (plane.shaped_description, plane.imagej_description) or plane.is_ome:
-        wanted -= {_DESCRIPTION}
-    if any(code in plane.tags for code in wanted):
+    wanted = (_DESCRIPTIVE | _POINTERS) - {_DESCRIPTION}
+    if plane.software == "tifffile.py":  # its default, which nobody would miss
+        wanted.remove(_SOFTWARE)
+    layouts = plane.shaped_description, plane.imagej_description, plane.is_ome and plane.description, ""
+    captions = [tag for tag in plane.tags.getall(_DESCRIPTION) or () if tag.value not in layouts]
+    if captions or any(code in plane.tags for code in wanted):
         from convfast.cli.metadata import exif
 
         with unless_damaged(metadata, "EXIF"):
-            metadata["EXIF"] = exif.read(plane.parent.filehandle, metadata, plane.offset, wanted)
+            metadata["EXIF"] = found = exif.read(plane.parent.filehandle, metadata, plane.offset, wanted)
+            if captions:
+                found.directories[exif.MAIN][_DESCRIPTION] = DATATYPE.ASCII, _raw(captions[0])
     return metadata | _descriptions(plane)
 
 

@@ -22,39 +22,49 @@ _DEFLATE_LEVEL = 1  # higher ones take several times as long, and gain little on
 
 def write(file: BinaryIO, pages: Sequence[Page]) -> None:
     first = pages[0]
-    is_imagej = first.stack.kind == "imagej" and len(pages) == 1 and imagej.can_hold(first)
     document = ome.take(pages) if first.stack.kind == "ome" else None
-    is_new_ome = first.stack.kind == "ome" and not document
-    has_shapes = not document and any(page.pixels.ndim > 3 or "tifffile metadata" in page.metadata for page in pages)
-    is_big = sum(page.pixels.nbytes for page in pages) > _CLASSIC_BYTES and not (is_imagej and not first.compressed)
-    with tifffile.TiffWriter(file, bigtiff=is_big, byteorder="<", imagej=is_imagej, ome=is_new_ome) as writer:
+    if first.stack.kind == "ome":
+        kind = "edited ome" if document else "new ome"
+    elif first.stack.kind == "imagej" and len(pages) == 1 and imagej.can_hold(first):
+        kind = "imagej"
+    else:
+        kind = "shaped" if any(page.pixels.ndim > 3 or "tifffile metadata" in page.metadata for page in pages) else ""
+    is_big = sum(page.pixels.nbytes for page in pages) > _CLASSIC_BYTES and (kind != "imagej" or first.compressed)
+    with tifffile.TiffWriter(
+        file, bigtiff=is_big, byteorder="<", imagej=kind == "imagej", ome=kind == "new ome"
+    ) as writer:
         for page in pages:
-            data, axes, options = _layout(page)
-            tags = tiff_tags.take(page, writer)
-            description = None
-            if is_imagej:
-                description, binary_tags = imagej.take(page)
-                tags += binary_tags
-            elif is_new_ome or has_shapes:
-                description = page.metadata.pop("tifffile metadata", {})
-            page.metadata.pop("resolution", None)
-            writer.write(
-                **(options | _colours(page, is_imagej) | _encoding(page, data, options["planarconfig"])),
-                iccprofile=page.profile,
-                resolution=page.resolution and page.resolution[::-1],
-                resolutionunit=page.unit if page.resolution else None,
-                software=False,
-                description=document if page is first else None,
-                metadata=None if description is None else {**description, "axes": axes},
-                extratags=tags,
-            )
-            if page.masked:
-                valid = np.ones(page.size[::-1], bool) if page.missing is None else ~page.missing.all(-1)
-                writer.write(
-                    valid, subfiletype=tifffile.FILETYPE.MASK, compression="zlib", software=False, metadata=None
-                )
+            _write_page(writer, page, kind, document if page is first else None)
     if any(page.bits and page.compressed for page in pages):
         _state_bits(file, pages)
+
+
+def _write_page(writer: tifffile.TiffWriter, page: Page, kind: str, description: bytes | None) -> None:
+    """`kind` is how the file describes its stacks."""
+    data, axes, options = _layout(page)
+    tags, entries = tiff_tags.take(page, writer), None
+    if kind == "imagej":
+        entries, binary_tags = imagej.take(page)
+        tags += binary_tags
+    elif kind in ("new ome", "shaped"):
+        entries = page.metadata.pop("tifffile metadata", {})
+    if kind in ("", "shaped"):  # most readers show only the first description, which the other kinds need themselves
+        description = next((value for code, _, _, value, _ in tags if code == "ImageDescription"), None)
+        tags = [tag for tag in tags if tag[0] != "ImageDescription"]
+    page.metadata.pop("resolution", None)
+    writer.write(
+        **(options | _colours(page, kind == "imagej") | _encoding(page, data, options["planarconfig"])),
+        iccprofile=page.profile,
+        resolution=page.resolution and page.resolution[::-1],
+        resolutionunit=page.unit if page.resolution else None,
+        software=False,
+        description=description,
+        metadata=None if entries is None else {**entries, "axes": axes},
+        extratags=tags,
+    )
+    if page.masked:
+        valid = np.ones(page.size[::-1], bool) if page.missing is None else ~page.missing.all(-1)
+        writer.write(valid, subfiletype=tifffile.FILETYPE.MASK, compression="zlib", software=False, metadata=None)
 
 
 def _layout(page: Page) -> tuple[np.ndarray, str, dict[str, Any]]:

@@ -23,6 +23,7 @@ _PREFIX = b"Exif\0\0"
 _HEADER_BYTES = 8
 _LARGE_VALUE_BYTES = 1024
 _OFFSETS = {Base.StripOffsets, Base.StripByteCounts, Base.SubIFDs, Base.JpegIFOffset, Base.JpegIFByteCount}
+_DENSITIES = (Base.XResolution, Base.YResolution), (Base.FocalPlaneXResolution, Base.FocalPlaneYResolution)
 _SUBJECT = {0x9214, 0xA214}  # its centre, then any diameter or sides
 
 Directory = dict[int, tuple[int, Any]]  # a type and a value for each tag; text is bytes
@@ -100,11 +101,9 @@ def take(page: Page) -> Exif | None:
         Base.ExifImageWidth: width,
         Base.ExifImageHeight: height,
     }
-    if page.resolution:
-        down, across = ((TiffTags.RATIONAL, IFDRational(count)) for count in page.resolution)
-        fresh |= {Base.XResolution: across, Base.YResolution: down, Base.ResolutionUnit: (TiffTags.SHORT, page.unit)}
     with unless_damaged(page.metadata, "EXIF"):
-        fresh |= _moved(exif.directories.get(IFD.Exif, {}), page)
+        if grid.is_moved(page.grid):
+            fresh |= _moved(exif.directories[MAIN] | exif.directories.get(IFD.Exif, {}), page)
     directories = {
         group: {code: fresh.get(code, tag) for code, tag in tags.items()} for group, tags in exif.directories.items()
     }
@@ -112,13 +111,13 @@ def take(page: Page) -> Exif | None:
 
 
 def _moved(tags: Directory, page: Page) -> Directory:
-    """The camera's tags that are measured in pixels."""
+    """The tags that are measured in pixels."""
     fresh: Directory = {}
     steps = grid.steps(page.grid)
-    densities = Base.FocalPlaneXResolution, Base.FocalPlaneYResolution
-    for code, (axis, step) in zip(densities, steps):
-        if densities[axis] in tags and grid.is_moved(page.grid):
-            fresh[code] = TiffTags.RATIONAL, IFDRational(float(tags[densities[axis]][1]) / step)
+    for pair in _DENSITIES:
+        for code, (axis, step) in zip(pair, steps):
+            if pair[axis] in tags:
+                fresh[code] = TiffTags.RATIONAL, IFDRational(float(tags[pair[axis]][1]) / step)
     for subject in tags.keys() & _SUBJECT:
         x, y, *sides = tags[subject][1]
         sides = [sides[axis % len(sides)] / step for axis, step in steps[: len(sides)]]

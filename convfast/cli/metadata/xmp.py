@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import re
 
+from convfast.cli import grid
 from convfast.cli.pages import Page
 
-_VALUE = rb"""(%b(?:\s*=\s*["']|>))([^"'<]*)"""  # of an attribute or an element
+_VALUE = rb"""((?<!/)%b(?:\s*=\s*["']|>))([^"'<]*)"""  # of an attribute or an element
+_DENSITIES = b"tiff:XResolution", b"tiff:YResolution"
+
+
+def _value(packet: bytes, name: bytes) -> bytes:
+    found = re.search(_VALUE % name, packet)
+    return found[2] if found else b""
 
 
 def orientation(packet: bytes | None) -> int | None:
-    found = re.search(_VALUE % b"tiff:Orientation", packet or b"")
-    return int(found[2]) if found and re.fullmatch(rb"\d", found[2]) else None
+    value = _value(packet or b"", b"tiff:Orientation")
+    return int(value) if len(value) == 1 and value.isdigit() else None
 
 
 def take(page: Page) -> bytes | None:
@@ -25,11 +32,11 @@ def take(page: Page) -> bytes | None:
         b"(?:tiff:ImageWidth|exif:PixelXDimension)": width,
         b"(?:tiff:ImageLength|exif:PixelYDimension)": height,
     }
-    if page.resolution:
-        down, across = (f"{round(count * 10000)}/10000" for count in page.resolution)
-        fresh |= {b"tiff:XResolution": across, b"tiff:YResolution": down, b"tiff:ResolutionUnit": page.unit}
+    for name, (axis, step) in zip(_DENSITIES, grid.steps(page.grid)):
+        if fraction := re.fullmatch(rb"(\d{1,20})/(\d{1,20})", _value(packet, _DENSITIES[axis])):
+            fresh[name] = f"{int(fraction[1])}/{int(fraction[2]) * round(step)}"
     for name, value in fresh.items():
-        packet = re.sub(_VALUE % (b"(?<!/)" + name), rb"\g<1>" + str(value).encode(), packet)
+        packet = re.sub(_VALUE % name, rb"\g<1>" + str(value).encode(), packet)
     before, _, rest = packet.partition(b"<xmp:Thumbnails>")
     _, end, after = rest.partition(b"</xmp:Thumbnails>")
     return before + after if end else packet
