@@ -25,13 +25,13 @@ JOBS = {
     "gaussian:3": ("filter -k gaussian:3", "cv2.GaussianBlur(x, (25, 25), 3, borderType=cv2.BORDER_REFLECT)"),
     "max pool 2": ("pool --max 2", "cv2.dilate(x, np.ones((2, 2), np.uint8))[1::2, 1::2]"),
 }
-# The script writes as the command does: JPEG at quality 95 without chroma subsampling, and TIFF uncompressed.
+# The script writes as the command does: JPEG at quality 95 without chroma subsampling, and TIFF with Deflate.
 SCRIPT = """
 import os, sys, cv2, numpy as np
 cv2.setNumThreads({threads})
 options = {{
     ".jpg": [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444],
-    ".tif": [cv2.IMWRITE_TIFF_COMPRESSION, 1],
+    ".tif": [cv2.IMWRITE_TIFF_COMPRESSION, 8],
 }}
 for path in sys.argv[2:]:
     x = cv2.imread(path, cv2.IMREAD_UNCHANGED)
@@ -69,7 +69,7 @@ def command_case(job: str, shape: tuple[int, int], suffix: str, files: int) -> C
     arguments, expression = JOBS[job]
     return Case(
         f"{job} on {files} {label(shape)} RGB .{suffix}",
-        lambda: run("ours", "-m", "convfast", *arguments.split(), "-o"),
+        lambda: run("ours", "-m", "convfast", *arguments.split(), "--overwrite", "-o"),
         {"OpenCV script": lambda: run("theirs", "-c", SCRIPT.format(threads=threads, expression=expression))},
         slack=12 if suffix == "jpg" else 2,  # JPEG's quantisation magnifies a difference in rounding
     )
