@@ -1,4 +1,5 @@
 import contextlib
+import sys
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from PIL import Image
 
 from convfast.cli import main
 
+NEW_LIBRARIES = pytest.mark.skipif(sys.version_info < (3, 11), reason="its image libraries are too old")
 GROUND = rasterio.Affine(30, 0, 500000, 0, -30, 4000000)
 
 

@@ -12,7 +12,7 @@ from PIL import Image, IptcImagePlugin, PngImagePlugin
 from PIL.ExifTags import IFD, Base
 from PIL.TiffImagePlugin import IFDRational, ImageFileDirectory_v2
 
-from tests.cli.conftest import assert_same, copy, pixels_of
+from tests.cli.conftest import NEW_LIBRARIES, assert_same, copy, pixels_of
 
 RIGHTS = "© Zoë".encode()
 NOTE = b"a maker's note, with offsets"
@@ -30,6 +30,7 @@ def segment(marker, content):
 def camera_exif(note=NOTE):
     exif = Image.Exif()
     exif.update({Base.Orientation: 6, Base.Copyright: RIGHTS, Base.Model: "X1", Base.XResolution: IFDRational(300)})
+    exif[Base.ResolutionUnit] = 2
     exif[IFD.GPSInfo] = {1: "N", 2: (IFDRational(59), IFDRational(54), IFDRational(4936, 100))}
     exif[IFD.Exif] = {
         Base.ExposureTime: IFDRational(1, 250),
@@ -172,7 +173,7 @@ def test_large_metadata_does_not_block_a_jpeg(run, photo):
     [
         (b"eXIf", bytes(20), b""),
         (b"eXIf", b"MM\0*\0\0\xff\xff", b""),
-        (b"eXIf", camera_exif()[6:100], b""),
+        pytest.param(b"eXIf", camera_exif()[6:120], b"", marks=NEW_LIBRARIES),
         (b"tEXt", b"Title\0Fjord", bytes(4)),
         (b"iCCP", b"name\0\0garbage", b""),
         (b"pHYs", b"\1", b""),

@@ -7,7 +7,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from tests.cli.conftest import assert_same, bands_of, copy, pixels_of, write_geotiff
+from tests.cli.conftest import NEW_LIBRARIES, assert_same, bands_of, copy, pixels_of, write_geotiff
 
 
 @pytest.mark.parametrize("place", ["before", "after", "above"])
@@ -34,7 +34,7 @@ def test_twelve_bits_stay_twelve_in_a_tiff(run, rng, compress, bands, interleave
 @pytest.mark.parametrize("bits", [10, 12, 14])
 def test_white_is_white_at_any_depth(run, bits):
     white = 2**bits - 1
-    tifffile.imwrite("a.tif", np.array([[0, white]], np.uint16), bitspersample=bits)
+    write_geotiff(np.array([[0, white]], np.uint16), nbits=bits)
     for name, options, expected in ("b.png", "", 65535), ("c.png", "--depth 8", 255), ("d.tif", "--depth 16", 65535):
         copy(run, "a.tif", name, options)
         assert pixels_of(name).tolist() == [[0, expected]]
@@ -56,7 +56,7 @@ def test_min_is_white_keeps_its_meaning(run, dtype, values):
 @pytest.mark.parametrize(
     ("name", "mode", "options"),
     [
-        ("a.tif", "1", {"compression": "group4"}),
+        pytest.param("a.tif", "1", {"compression": "group4"}, marks=NEW_LIBRARIES),
         ("a.tif", "RGB", {"compression": "jpeg"}),
         ("a.tif", "F", {"compression": "tiff_lzw"}),
         ("a.png", "L", {}),
@@ -94,3 +94,12 @@ def test_a_stack_keeps_its_caption_and_exif(run):
     assert copy(run, "a.tif", "b.tif") == ""
     with tifffile.TiffFile("b.tif") as file:
         assert (file.pages[0].description, file.pages[0].datetime.year, file.series[0].axes) == ("roots", 2020, "TYX")
+
+
+def test_each_page_keeps_its_camera_exif(run, photo):
+    first, second = Image.fromarray(photo), Image.fromarray(photo[::2])
+    first.save("a.tif", save_all=True, append_images=[second], tiffinfo={34665: {42036: "a lens"}})
+    assert copy(run, "a.tif", "b.tif") == ""
+    with tifffile.TiffFile("b.tif") as file:
+        assert [page.tags["ExifTag"].value for page in file.pages] == [{"LensModel": "a lens"}] * 2
+        assert_same(file.pages[1].asarray(), photo[::2])

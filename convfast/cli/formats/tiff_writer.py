@@ -96,24 +96,30 @@ def _colours(page: Page, is_imagej: bool) -> dict[str, Any]:
 
 def _encoding(page: Page, data: np.ndarray, layout: str | None) -> dict[str, Any]:
     """The data, with Deflate if the source was compressed in any way."""
+    if page.bits:
+        rows = page.size[1]
+        planes = data.reshape(-1, rows, math.prod(data.shape[-2:]) if layout == "contig" else page.size[0])
+        strips = (_packed(plane, page.bits) for plane in planes)
+        options = {"shape": data.shape, "dtype": data.dtype, "rowsperstrip": rows}
+        if not page.compressed:
+            return options | {"data": strips, "bitspersample": page.bits}
+        # tifffile refuses such a depth with compression, so `_state_bits` corrects its tags afterwards.
+        return options | {"data": (zlib.compress(strip, _DEFLATE_LEVEL) for strip in strips), "compression": "zlib"}
     if not page.compressed:
-        return {"data": data, "bitspersample": page.bits}
-    if not page.bits:
-        return {
-            "data": data,
-            "compression": "zlib",
-            "compressionargs": {"level": _DEFLATE_LEVEL},
-            "predictor": data.dtype.kind in "iu" and data.itemsize <= 4,
-            "maxworkers": cf.runtime()["workers"],
-        }
-    import imagecodecs
+        return {"data": data}
+    return {
+        "data": data,
+        "compression": "zlib",
+        "compressionargs": {"level": _DEFLATE_LEVEL},
+        "predictor": data.dtype.kind in "iu" and data.itemsize <= 4,
+        "maxworkers": cf.runtime()["workers"],
+    }
 
-    # tifffile either packs bits or compresses. So it gets finished strips, and `_state_bits` corrects its tags.
-    rows, row_length = page.size[1], math.prod(data.shape[-2:]) if layout == "contig" else page.size[0]
-    planes = np.ascontiguousarray(data).reshape(-1, rows * row_length)
-    packed = (imagecodecs.packints_encode(plane, page.bits, runlen=row_length) for plane in planes)
-    strips = (zlib.compress(plane, _DEFLATE_LEVEL) for plane in packed)
-    return {"data": strips, "shape": data.shape, "dtype": data.dtype, "compression": "zlib", "rowsperstrip": rows}
+
+def _packed(plane: np.ndarray, bits: int) -> bytes:
+    """Each row starts at a whole byte. The imagecodecs for Python 3.10 can only unpack."""
+    samples = plane.astype(plane.dtype.newbyteorder(">"))[..., None].view(np.uint8)
+    return b"".join(np.packbits(np.unpackbits(row, -1)[:, -bits:]).tobytes() for row in samples)
 
 
 def _state_bits(file: BinaryIO, pages: Sequence[Page]) -> None:
