@@ -39,6 +39,7 @@ class Case:
     slack: int = 1
     same_result: bool = True  # False only where the peer is convfast itself on other data
     beside: Mapping[str, Call | None] | None = None  # reported, but not a peer for the ratio
+    calls: int = 1  # that the job makes; times are reported for one
 
 
 @dataclass
@@ -102,6 +103,7 @@ def measure(case: Case) -> Timing | None:
             settled = name in peers and (turn > 0 or best[name] > 0.1)  # a first call may be slow to start
             if not (settled and (best[name] > HOPELESS * min(map(best.get, peers)) or best[name] > 1)):
                 best[name] = min(best[name], best_of_turn(call))
+    best = {name: seconds / case.calls for name, seconds in best.items()}
     peer = min(peers, key=best.__getitem__)
     others = {name: best[name] for name in beside}
     return Timing(case.name, best["convfast"], peer, best[peer], case.multiply_adds, case.traffic, others)
