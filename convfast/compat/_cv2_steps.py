@@ -191,10 +191,10 @@ def morphology(
 
         def choose(kernel: np.ndarray) -> tuple[Any, Any]:
             rows, columns = kernel.shape[:2] if kernel.size else (3, 3)
-            if np.count_nonzero(kernel) == kernel.size:
+            if (count > 1 or not kernel.size) and kernel.all():
                 return whole, ((rows - 1) * count + 1, (columns - 1) * count + 1)
             cells = kernel.astype(bool) if kernel.ndim == 2 else kernel[:, :, 0] != 0
-            if cells[(pads[0][0], pads[1][0]) if sides else (rows // 2, columns // 2)]:
+            if cells.item((pads[0][0], pads[1][0]) if sides else (rows // 2, columns // 2)):
                 return anchored, cells
             cells[0, 0] |= not cells.any()  # OpenCV then takes the first cell
             return loose, cells

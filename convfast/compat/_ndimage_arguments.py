@@ -1,6 +1,7 @@
 """Checks the arguments of `scipy.ndimage`'s filters as SciPy does, and translates them into steps.
 
-A step serves windows of any size, unless an origin shifts them. Its translator is then given their `sides`.
+A step serves windows of any size, unless they are shifted by an origin or very long.
+Its translator is then given their `sides`.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from convfast._engine.core.contract import LONGEST_MEAN
 from convfast._engine.core.validate import warn
 from convfast.compat import _ndimage_steps as steps
 from convfast.compat._steps import Reach, Step
@@ -281,7 +283,7 @@ def as_length(size: Any) -> int:
 
 def _reduction(x: np.ndarray, window: Any, out: np.ndarray, operation: str, reaches: list[Reach], cval: Any) -> Step:
     if operation == "mean":
-        return steps.mean(x, window, out, reaches, _checked_fill(x, out, cval))
+        return steps.mean(x, window, out, reaches, _checked_fill(x, out, cval), _is_long(window))
     if "c" in (x.dtype.kind, out.dtype.kind):
         raise TypeError("Complex type not supported: complex numbers have no order")
     return steps.extreme(x, window, out, reaches, operation, _checked_fill(x, out, cval))
@@ -315,8 +317,15 @@ def box(
     return _reduction(x, window, out, operation, reaches, cval)
 
 
-def sides_if_shifted(window: Any, origin: Any) -> Any:
+def _is_long(size: int | tuple[int, ...]) -> bool:
+    return (size if isinstance(size, int) else max(size, default=1)) > LONGEST_MEAN
+
+
+def sides_if_special(window: Any, origin: Any) -> Any:
     """The sides of a window whose step cannot serve any others, or else None."""
-    if type(origin) is int and origin == 0 and (type(window) is not np.ndarray or window.size):
-        return None
-    return window.shape if isinstance(window, np.ndarray) else window
+    is_centred = type(origin) is int and origin == 0
+    if type(window) is np.ndarray:
+        return None if is_centred and window.size else window.shape
+    if type(window) is int:
+        return None if is_centred and window <= LONGEST_MEAN else window
+    return None if is_centred and not _is_long(window) else window

@@ -12,9 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from convfast._engine.core.contract import LONGEST_MEAN
 from convfast._engine.core.dtypes import FLOAT64, INT64, UINT8
-from convfast._engine.runtime.plan import Derived
 from convfast.compat._steps import (
     Reach,
     Step,
@@ -141,8 +139,8 @@ def _exact_mean(x: np.ndarray, size: int, out: np.ndarray, reaches: Sequence[Rea
     return step
 
 
-def mean(x: np.ndarray, size: Any, out: np.ndarray, reaches: Sequence[Reach], fill: Any) -> Step:
-    """Over a box, whose size is an int or a tuple."""
+def mean(x: np.ndarray, size: Any, out: np.ndarray, reaches: Sequence[Reach], fill: Any, is_long: bool) -> Step:
+    """Over a box, whose size is an int or a tuple, and `is_long` if a pool might refuse it."""
     if not reaches:
         return copying
 
@@ -155,15 +153,10 @@ def mean(x: np.ndarray, size: Any, out: np.ndarray, reaches: Sequence[Reach], fi
     fill = _used_fill(fill, reaches)
     if out.dtype.kind in "fc":
         if len({reach.border for reach in reaches}) > 1:  # SciPy's result is then that of its 1-D filters, to the bit
-            return _in_turn(mean, sides_of, reaches, fill)
-        pool = pooling(x, size, out.dtype, "mean", reaches, fill)
-        folding = filtering(x, out.dtype, reaches, fill, double=True)  # it adds up the taps that read the same cell
-
-        def choose(size: Any) -> tuple[Any, Any]:
-            is_long = (max(size) if isinstance(size, tuple) else size) > LONGEST_MEAN
-            return (folding, vectors_of(size)) if is_long else (pool, size)
-
-        return Derived(pool, choose).run
+            return _in_turn(mean, sides_of, reaches, fill, is_long)
+        if is_long:  # a correlation adds up the taps that read the same cell
+            return deriving(filtering(x, out.dtype, reaches, fill, double=True), vectors_of)
+        return pooling(x, size, out.dtype, "mean", reaches, fill).run
     usual = separable(x, out, vectors_of, reaches, fill, _holds(out.dtype, fill), in_order=False)
     if x.dtype.kind not in "iu" or min(x.itemsize, out.itemsize) < 8 or not _holds(INT64, fill):
         return usual

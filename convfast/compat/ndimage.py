@@ -12,7 +12,7 @@ import numpy as np
 
 from convfast.compat import _ndimage_arguments as translate
 from convfast.compat._hosts import Host, as_scipy_data
-from convfast.compat._ndimage_arguments import as_length, as_window, destination, sides_if_shifted
+from convfast.compat._ndimage_arguments import as_length, as_window, destination, sides_if_special
 from convfast.compat._steps import run
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def correlate(
     """
     x, taps = as_scipy_data(input), _as_weights(weights)
     out = destination(x, output, "c" in (x.dtype.kind, taps.dtype.kind))
-    return run(translate.correlation, x, taps, out, False, mode, cval, origin, axes, sides_if_shifted(taps, origin))
+    return run(translate.correlation, x, taps, out, False, mode, cval, origin, axes, sides_if_special(taps, origin))
 
 
 @_host.drop_in
@@ -75,7 +75,7 @@ def convolve(
     """Convolves with the weights. A zero weight is no part of the window."""
     x, taps = as_scipy_data(input), _as_weights(weights)
     out = destination(x, output, "c" in (x.dtype.kind, taps.dtype.kind))
-    return run(translate.correlation, x, taps, out, True, mode, cval, origin, axes, sides_if_shifted(taps, origin))
+    return run(translate.correlation, x, taps, out, True, mode, cval, origin, axes, sides_if_special(taps, origin))
 
 
 @_host.drop_in
@@ -86,7 +86,7 @@ def correlate1d(
     """Correlates along one axis with the conjugate of the weights."""
     x, taps = as_scipy_data(input), _as_weights(weights)
     out = destination(x, output, "c" in (x.dtype.kind, taps.dtype.kind))
-    return run(translate.correlation_1d, x, taps, out, False, axis, mode, cval, origin, sides_if_shifted(taps, origin))
+    return run(translate.correlation_1d, x, taps, out, False, axis, mode, cval, origin, sides_if_special(taps, origin))
 
 
 @_host.drop_in
@@ -97,7 +97,7 @@ def convolve1d(
     """Convolves along one axis."""
     x, taps = as_scipy_data(input), _as_weights(weights)
     out = destination(x, output, "c" in (x.dtype.kind, taps.dtype.kind))
-    return run(translate.correlation_1d, x, taps, out, True, axis, mode, cval, origin, sides_if_shifted(taps, origin))
+    return run(translate.correlation_1d, x, taps, out, True, axis, mode, cval, origin, sides_if_special(taps, origin))
 
 
 @_host.drop_in
@@ -179,7 +179,7 @@ def uniform_filter(
     """The mean over a box."""
     x, window = as_scipy_data(input), as_window(size, None)
     out = destination(x, output, x.dtype.kind == "c")
-    return run(translate.box, x, window, out, "mean", mode, cval, origin, axes, sides_if_shifted(window, origin))
+    return run(translate.box, x, window, out, "mean", mode, cval, origin, axes, sides_if_special(window, origin))
 
 
 @_host.drop_in
@@ -190,7 +190,7 @@ def uniform_filter1d(
     """The mean along one axis."""
     x, length = as_scipy_data(input), as_length(size)
     out = destination(x, output, x.dtype.kind == "c")
-    return run(translate.box_1d, x, length, out, "mean", axis, mode, cval, origin, sides_if_shifted(length, origin))
+    return run(translate.box_1d, x, length, out, "mean", axis, mode, cval, origin, sides_if_special(length, origin))
 
 
 @_host.drop_in
@@ -201,7 +201,7 @@ def maximum_filter(
     """The maximum over a box or a footprint."""
     x, window = as_scipy_data(input), as_window(size, footprint)
     out = destination(x, output)
-    return run(translate.box, x, window, out, "max", mode, cval, origin, axes, sides_if_shifted(window, origin))
+    return run(translate.box, x, window, out, "max", mode, cval, origin, axes, sides_if_special(window, origin))
 
 
 @_host.drop_in
@@ -212,7 +212,7 @@ def maximum_filter1d(
     """The maximum along one axis."""
     x, length = as_scipy_data(input), as_length(size)
     out = destination(x, output)
-    return run(translate.box_1d, x, length, out, "max", axis, mode, cval, origin, sides_if_shifted(length, origin))
+    return run(translate.box_1d, x, length, out, "max", axis, mode, cval, origin, sides_if_special(length, origin))
 
 
 @_host.drop_in
@@ -223,7 +223,7 @@ def minimum_filter(
     """The minimum over a box or a footprint."""
     x, window = as_scipy_data(input), as_window(size, footprint)
     out = destination(x, output)
-    return run(translate.box, x, window, out, "min", mode, cval, origin, axes, sides_if_shifted(window, origin))
+    return run(translate.box, x, window, out, "min", mode, cval, origin, axes, sides_if_special(window, origin))
 
 
 @_host.drop_in
@@ -234,4 +234,4 @@ def minimum_filter1d(
     """The minimum along one axis."""
     x, length = as_scipy_data(input), as_length(size)
     out = destination(x, output)
-    return run(translate.box_1d, x, length, out, "min", axis, mode, cval, origin, sides_if_shifted(length, origin))
+    return run(translate.box_1d, x, length, out, "min", axis, mode, cval, origin, sides_if_special(length, origin))

@@ -127,8 +127,9 @@ cdef class Builder:
     cdef const Span* common_spans(self, const View* views, Size count) except NULL:
         """What all the views cover, with the first one's strides."""
         cdef Span* spans = self.spans_like(views.spans)
-        for view in views[1:count]:
-            for axis in range(self.ndim):
+        for index in range(1, count):
+            view = views + index
+            for axis in range(0 if view.spans == views[index - 1].spans else self.ndim):
                 if (view.spans[axis].scale < spans[axis].scale
                         or view.spans[axis].scale == spans[axis].scale and view.spans[axis].reach < spans[axis].reach):
                     spans[axis].scale, spans[axis].reach = view.spans[axis].scale, view.spans[axis].reach
@@ -142,7 +143,7 @@ cdef class Builder:
 
     cdef bint are_alike(self, View one, View other) noexcept:
         """Whether one table of taps can reach into both."""
-        for axis in range(self.ndim):
+        for axis in range(0 if one.spans == other.spans else self.ndim):
             if one.spans[axis].stride != other.spans[axis].stride:
                 return False
         return one.slot == other.slot and one.type == other.type

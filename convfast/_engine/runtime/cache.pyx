@@ -20,6 +20,7 @@ cdef enum:
     KEY_BYTES = 4000  # a larger kernel takes as long to hash as to bind
     MAX_DEPTH = 8
     SHORT_VECTOR = 8
+    RECENT_KEYS = 512
 
 cdef enum Detail:  # how much of an argument a key holds
     FORM  # an array's type and number of dimensions, a number's type, a sequence's length
@@ -144,6 +145,7 @@ cdef dict entries = {}
 cdef Entry ring = Entry()  # it lies between the newest and the oldest
 ring.older = ring.newer = <void*>ring
 cdef Py_ssize_t kept_bytes = 0
+cdef size_t[RECENT_KEYS] recent_keys  # their hashes; a clash, or a race, only changes what is kept
 
 
 cdef inline void unlink(Entry entry) noexcept:
@@ -193,6 +195,14 @@ cdef int keep(bytes key, value, Py_ssize_t nbytes) except -1:
             kept_bytes += entry.nbytes
     drop_oldest(KEPT_ENTRIES, KEPT_BYTES)
     return 0
+
+
+cdef bint is_met_again(bytes key) noexcept:
+    """Whether this was lately asked of the same key. Most of what is made only once can then stay out of the cache."""
+    cdef size_t digest = hash(key), place = digest % RECENT_KEYS
+    cdef bint found = recent_keys[place] == digest
+    recent_keys[place] = digest
+    return found
 
 
 def forget():

@@ -10,7 +10,7 @@ from cpython.ref cimport Py_INCREF, PyObject, PyTypeObject
 from convfast._engine.core.geometry cimport MAX_AXES
 from convfast._engine.core.layout cimport (MASK, NO_MASK, RESULT, RESULT_MASK, SOURCE, TEMPORARY, may_overlap,
                                            operand_of, pack_strides)
-from convfast._engine.runtime.cache cimport keep, key_of, recall
+from convfast._engine.runtime.cache cimport is_met_again, keep, key_of, recall
 
 import numpy as np
 
@@ -28,6 +28,7 @@ cdef extern from "numpy/arrayobject.h":
 cdef object ndarray = np.ndarray
 cdef cnp.dtype BOOL = np.dtype(bool)
 cdef double SHARE_NANOSECONDS = costs.SHARE_NANOSECONDS, MAX_RESULT_BYTES = contract.MAX_RESULT_BYTES
+cdef Size COSTLY_SCHEDULE_BYTES = costs.COSTLY_SCHEDULE_BYTES
 
 
 def set_miniature(bint on):
@@ -170,7 +171,8 @@ cdef class Plan:
         if schedule is None:
             schedule = new_schedule(self, x, mask)
             self.bind(schedule, x, stencil, out)
-            keep(key, schedule, schedule.arena.nbytes)
+            if is_met_again(key) or schedule.arena.nbytes > COSTLY_SCHEDULE_BYTES:
+                keep(key, schedule, schedule.arena.nbytes)
 
         cdef Operand* result = &schedule.destination
         if out is None:

@@ -35,8 +35,9 @@ cdef class Reducer:
     cdef double scale
     cdef bint slides
     cdef Size most_terms
+    cdef Size free_taps  # so many cost less, in this small a job, than a step that would share their work
 
-    cdef View combine(self, Taps taps) except *
+    cdef View combine(self, Taps& taps) except *
     cdef View box(self, uint64_t axes, const MeanDivisor* divisor) except *
     cdef View footprint(self, const Factor* cells, const MeanDivisor* divisor) except *
 

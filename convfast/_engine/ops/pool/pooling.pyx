@@ -3,14 +3,16 @@
 cimport cython
 from libc.math cimport INFINITY, NAN, fabs, floor, frexp, ldexp, pow
 from libc.string cimport memset
+from libcpp.algorithm cimport rotate
 
 from convfast._engine.compiler.builder cimport Draft, Parts, Recipe, build_program, part_at
-from convfast._engine.compiler.program cimport APPLY, AVERAGE, Cut
+from convfast._engine.compiler.program cimport APPLY, AVERAGE, Cut, Span
 from convfast._engine.compiler.tiling cimport Demand, Split, Tiling, tiling_for
 from convfast._engine.core.factors cimport Side, Weigher, advance, terms_per_sum, weigher_of
 from convfast._engine.core.geometry cimport (IGNORE, MAX_AXES, Geometry, bounded, distinct_taps, divide_up, drops_cells,
-                                             is_batch, span_of, window_record, window_taps)
+                                             is_batch, span_of, window_outputs, window_record, window_taps)
 from convfast._engine.core.layout cimport NO_MASK, element_type, is_plain, mask_of, read_number, real_number
+from convfast._engine.runtime.plan cimport miniature
 from convfast._native.loop cimport *
 
 from convfast._engine.core import contract, costs

@@ -1,6 +1,7 @@
 # Maximum, minimum or sum over a box or a footprint, as steps whose number barely grows with the window.
 
 cdef Size DIRECT_TAPS = costs.DIRECT_TAPS, GROUPED_TAPS = costs.GROUPED_TAPS
+cdef double STEP_CYCLES = costs.STEP_CYCLES
 
 # Cells of a footprint that follow each other along one axis.
 cdef struct CellRun:
@@ -10,6 +11,7 @@ cdef struct CellRun:
 
 cdef inline Taps only(View view) except *:
     cdef Taps taps
+    taps.reserve(8)
     taps.push_back(view)
     return taps
 
@@ -34,6 +36,9 @@ cdef Reducer reducer_of(Builder builder, int operation, View source, double scal
     reducer.builder, reducer.operation, reducer.source = builder, operation, source
     reducer.scale, reducer.type, reducer.slides = scale, element, True
     reducer.most_terms = terms_per_sum(element, window_taps(builder.tiling.axes, builder.ndim))
+    if not miniature:
+        vectors = window_outputs(builder.tiling.axes, builder.ndim) / builder.tiling.lanes + 8
+        reducer.free_taps = <Size>(STEP_CYCLES / vectors)
     return reducer
 
 
@@ -51,26 +56,30 @@ cdef Operands* set_operation(Reducer reducer, Draft* draft, int element) noexcep
     return operands
 
 
-cdef Taps alike(Reducer reducer, Taps taps) except *:
-    """The same reduction as views that one step can take: not too many, and of one layout and scale."""
-    cdef Taps group, rest, combined
-    while not taps.empty():
-        for tap in taps:
-            if (<Size>group.size() < reducer.most_terms and reducer.builder.are_alike(tap, taps[0])
-                    and scale_of(reducer, tap) == scale_of(reducer, taps[0])):
-                group.push_back(tap)
-            else:
-                rest.push_back(tap)
-        if rest.empty() and combined.empty():
-            return group
+cdef int make_alike(Reducer reducer, Taps& taps) except -1:
+    """Leave views for the same reduction that one step can take: not too many, and of one layout and scale."""
+    cdef Taps group, combined
+    cdef Size index, kept, count = taps.size()
+    cdef View first
+    while count:
+        first, kept = taps[0], 0
+        for index in range(count):  # those like the first move to the front, in order
+            if (kept < reducer.most_terms and scale_of(reducer, taps[index]) == scale_of(reducer, first)
+                    and reducer.builder.are_alike(taps[index], first)):
+                if kept < index:
+                    rotate(taps.begin() + kept, taps.begin() + index, taps.begin() + index + 1)
+                kept += 1
+        if kept == count and combined.empty():
+            return 0
+        group.assign(taps.begin(), taps.begin() + kept)
         combined.push_back(reducer.combine(group))
-        taps.swap(rest)
-        group.clear()
-        rest.clear()
-    return alike(reducer, combined)
+        taps.erase(taps.begin(), taps.begin() + kept)
+        count -= kept
+    taps.swap(combined)
+    return make_alike(reducer, taps)
 
 
-cdef View settled(Reducer reducer, Taps taps) except *:
+cdef View settled(Reducer reducer, Taps& taps) except *:
     """As one view of the partial results' type."""
     if taps.size() == 1 and scale_of(reducer, taps[0]) == 1 and reducer.builder.has_rows(taps[0], reducer.type):
         return taps[0]
@@ -82,7 +91,7 @@ cdef bint can_halve(Builder builder) noexcept:
     return builder.tiling.channels == 1 and builder.tiling.cuts[builder.lane_axis].stride in (2, 4)
 
 
-cdef View concluded(Reducer reducer, Taps taps, bint is_strided, bint pairwise, const MeanDivisor* divisor) except *:
+cdef View concluded(Reducer reducer, Taps& taps, bint is_strided, bint pairwise, const MeanDivisor* divisor) except *:
     """The last step, which also applies the rows' stride if it `is_strided`, and then divides."""
     cdef Builder builder = reducer.builder
     cdef Size stride = builder.tiling.cuts[builder.lane_axis].stride if is_strided else 1
@@ -91,10 +100,11 @@ cdef View concluded(Reducer reducer, Taps taps, bint is_strided, bint pairwise, 
         apart = builder.sampled(settled(reducer, taps), builder.lane_axis)
         if divisor == NULL:
             return apart
-        return concluded(reducer, only(builder.copy(apart, reducer.type)), False, False, divisor)
+        taps.assign(1, builder.copy(apart, reducer.type))
+        return concluded(reducer, taps, False, False, divisor)
     if stride == 1 and divisor == NULL:
         return settled(reducer, taps)
-    taps = alike(reducer, taps)
+    make_alike(reducer, taps)
     taps[0].spans = builder.common_spans(taps.data(), taps.size())
     if is_strided:
         taps[0] = builder.sampled(taps[0], builder.lane_axis)
@@ -119,7 +129,8 @@ cdef View slide(Reducer reducer, View view, int axis, Size lag, Size count) exce
     cdef Builder builder = reducer.builder
     cdef bint along = axis == builder.lane_axis
     if view.type != reducer.type:
-        view = reducer.combine(only(view))
+        alone = only(view)
+        view = reducer.combine(alone)
     cdef View target = builder.block(builder.shifted(view, axis, (count - 1) * lag).spans, reducer.type)
     cdef Loop loop = builder.loops.slide_along[reducer.type] if along else builder.loops.slide_down[reducer.type]
     cdef Draft* draft = builder.draft(loop, &view, 1, target)
@@ -135,9 +146,11 @@ cdef int add_run(Reducer reducer, Taps* taps, View view, int axis, Size lag, Siz
     cdef Size size = GROUPED_TAPS
     cdef Taps group
     cdef View grouped
-    if count <= direct:
+    if count <= max(direct, reducer.free_taps):
+        grouped = builder.shifted(view, axis, (count - 1) * lag)  # they will be reduced over what the last one covers
         for tap in range(count):
-            taps.push_back(builder.shifted(view, axis, tap * lag))
+            grouped.offset = view.offset + tap * lag * view.spans[axis].stride
+            taps.push_back(grouped)
         return 0
     if not reducer.slides or (axis == builder.lane_axis and lag * builder.tiling.channels < builder.tiling.lanes):
         # Taps within one vector cannot slide, so first group them until they are a vector apart.
@@ -155,21 +168,29 @@ cdef int add_run(Reducer reducer, Taps* taps, View view, int axis, Size lag, Siz
     return 0
 
 
-cdef View finished(Builder builder, View view, int axis) except *:
-    """The view with this axis's stride applied, unless that would break up its rows."""
-    if axis != builder.lane_axis:
-        return builder.sampled(view, axis)
-    spans = builder.spans_like(view.spans)
-    spans[axis].reach, view.spans = 1, spans
-    return view
+cdef int finish(Builder builder, View* views, Size count, int axis) except -1:
+    """Leave one element for each output along an axis. Along the rows, the stride is left for the last step."""
+    cdef const Span* given = NULL
+    cdef const Span* finished = NULL
+    for index in range(count):
+        if views[index].spans != given and axis != builder.lane_axis:
+            given, finished = views[index].spans, builder.sampled(views[index], axis).spans
+        elif views[index].spans != given:
+            spans = builder.spans_like(views[index].spans)
+            spans[axis].reach, given, finished = 1, views[index].spans, spans
+        views[index].spans = finished
+    return 0
 
 
-cdef vector[CellRun] cell_runs(Builder builder, const Factor* cells, Side* sides, int axis) except *:
+cdef vector[CellRun] cell_runs(Reducer reducer, const Factor* cells, Side* sides, int axis) except *:
     """The runs along an axis, whose side is spoilt. If there are few cells, each is its own."""
     cdef vector[CellRun] runs
     cdef Size[MAX_AXES] position
     cdef Size length = sides[axis].length, index = cells.first, cell
-    cdef bint are_few = cells.traits.total <= 2 * DIRECT_TAPS, is_set, was_set, goes_on = True
+    cdef bint are_few = cells.traits.total <= max(2 * DIRECT_TAPS, 2 * reducer.free_taps), is_set, was_set
+    cdef bint goes_on = True
+    cdef Builder builder = reducer.builder
+    runs.reserve(64)
     sides[axis].length = 1
     memset(position, 0, builder.ndim * sizeof(Size))
     while goes_on:
@@ -186,7 +207,7 @@ cdef vector[CellRun] cell_runs(Builder builder, const Factor* cells, Side* sides
     return runs
 
 
-cdef bint spans_three_blocks(Taps taps) noexcept:
+cdef bint spans_three_blocks(Taps& taps) noexcept:
     cdef int changes = 0
     for index in range(1, <Size>taps.size()):
         changes += taps[index].block != taps[index - 1].block
@@ -199,10 +220,10 @@ cdef bint spans_three_blocks(Taps taps) noexcept:
 cdef class Reducer:
     """Reduces one view, by MAX, MIN, SUM, NANMAX or NANMIN. Axes are the loops'."""
 
-    cdef View combine(self, Taps taps) except *:
-        """Reduce a list of views into a block."""
+    cdef View combine(self, Taps& taps) except *:
+        """Reduce a list of views, which is spoilt, into a block."""
         cdef Builder builder = self.builder
-        taps = alike(self, taps)
+        make_alike(self, taps)
         cdef View target = builder.block(builder.common_spans(taps.data(), taps.size()), self.type)
         set_operation(self, builder.draft_on_taps(builder.loops.combine[self.type], taps.data(), taps.size(), target),
                       self.type)
@@ -224,13 +245,13 @@ cdef class Reducer:
             if axis == builder.lane_axis and can_halve(builder) and count == cut.stride and cut.dilation == 1:
                 pairwise, count = True, 1
             if taps.size() > 1 and count > 1 and <Size>taps.size() * count > DIRECT_TAPS:
-                taps = only(self.combine(taps))
+                taps.assign(1, self.combine(taps))
             following.clear()
+            following.reserve(taps.size() * min(count, 64))
             for tap in taps:
                 add_run(self, &following, tap, axis, cut.dilation, count, direct)
-            taps.clear()
-            for tap in following:
-                taps.push_back(finished(builder, tap, axis))
+            taps.swap(following)
+            finish(builder, taps.data(), taps.size(), axis)
         return concluded(self, taps, axes >> builder.lane_axis & 1, pairwise, divisor)
 
     cdef View footprint(self, const Factor* cells, const MeanDivisor* divisor) except *:
@@ -242,28 +263,30 @@ cdef class Reducer:
         while axis < builder.ndim - 1 and sides[axis].length == 1:
             axis += 1
         cdef Size done = 1, length = 1, longer, lag = cuts[axis].dilation
-        cdef vector[CellRun] runs = cell_runs(builder, cells, sides, axis)
-        cdef View single = settled(self, only(self.source)), merged = single, tap
-        cdef Taps taps, pieces
+        cdef vector[CellRun] runs = cell_runs(self, cells, sides, axis)
+        cdef Taps taps, pieces = only(self.source)
+        cdef View single = settled(self, pieces), merged = single, tap
+        taps.reserve(runs.size() + 1)
         while length:
-            pieces = only(merged)
+            pieces.assign(1, merged)
             if length > done and self.operation != SUM and length <= 2 * done:
                 pieces.push_back(builder.shifted(merged, axis, (length - done) * lag))
             elif length > done:
                 add_run(self, &pieces, builder.shifted(single, axis, done * lag), axis, lag, length - done, DIRECT_TAPS)
             if length > done:
                 merged = self.combine(pieces)
-            done, longer = length, 0
+            done, longer, tap = length, 0, merged
+            for index in range(builder.ndim):
+                finish(builder, &tap, 1, index)
             for run in runs:
                 if run.length == length:
-                    tap = merged
+                    tap.offset = merged.offset
                     for index in range(builder.ndim):
-                        tap = finished(builder, builder.shifted(tap, index, run.corner[index] * cuts[index].dilation),
-                                       index)
+                        tap.offset += run.corner[index] * cuts[index].dilation * merged.spans[index].stride
                     taps.push_back(tap)
                 elif run.length > length:
                     longer = min(run.length, longer or run.length)
             if spans_three_blocks(taps):  # this frees them for the longer runs
-                taps = only(self.combine(taps))
+                taps.assign(1, self.combine(taps))
             length = longer
         return concluded(self, taps, True, False, divisor)
