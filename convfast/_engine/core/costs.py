@@ -8,7 +8,7 @@ CYCLE_NANOSECONDS = 0.25  # from the rate that `benchmarks.limits` measures, at 
 STAGING_CYCLES = 3.0  # a 1×1 kernel's time [dense]
 PASS_CYCLES = 2.0  # what a pass costs besides its taps: 3×3 dense against 3 + 3 [separable]
 SEARCH_NANOSECONDS = 2.5  # to check one tap against a kernel's factors [first_calls]
-STEP_CYCLES = 1500  # to build one more step of a program [first_calls]
+STEP_CYCLES = 800  # to build one more step of a program [first_calls]
 COSTLY_SCHEDULE_BYTES = 16 << 10  # a smaller one is kept only once it is wanted again [first_calls]
 SHARE_NANOSECONDS = 10_000  # less work than this does not repay waking a thread [dense, 128² to 512²]
 
