@@ -12,6 +12,7 @@ import pytest
 
 import convfast as cf
 from convfast._engine.runtime import targets
+from convfast._engine.runtime.cores import usable_cores
 
 from .isolation import SANITIZED, isolated, linux_only, python
 
@@ -32,8 +33,8 @@ def helpers():
 def test_where_the_thread_count_comes_from(monkeypatch):
     monkeypatch.delenv("CONVFAST_NUM_THREADS", raising=False)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    assert cf.runtime()["workers"] == cores
+    cores = usable_cores()
+    assert cf.runtime()["workers"] == cores <= os.cpu_count()
     monkeypatch.setenv("OMP_NUM_THREADS", "5,2")
     assert cf.runtime()["workers"] == 5
     monkeypatch.setenv("CONVFAST_NUM_THREADS", "6")

@@ -9,6 +9,7 @@ import queue
 import threading
 from collections.abc import Iterator
 
+from convfast._engine.runtime.cores import usable_cores
 from convfast._native import jobs
 
 _MAX_THREADS = 256
@@ -30,10 +31,6 @@ def checked(workers: int) -> int:
     return count
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _from_environment() -> int:
     text = os.environ.get("CONVFAST_NUM_THREADS", "").strip()
     if text:
@@ -48,7 +45,7 @@ def _from_environment() -> int:
 def allowance(workers: int | None) -> int:
     """The number of threads that `workers` stands for, here and now."""
     count = getattr(_scope, "workers", None) or _from_environment() if workers is None else checked(workers)
-    return _cores() if count == -1 else count
+    return usable_cores() if count == -1 else count
 
 
 def set_workers(workers: int) -> contextlib.AbstractContextManager[None]:
