@@ -1,6 +1,25 @@
 from cpython.pythread cimport PyThread_type_lock
 from libcpp.atomic cimport atomic
 
+cdef extern from * nogil:
+    """
+    #if defined(__x86_64__) || defined(_M_X64)  // MinGW's fesetenv leaves out the vector unit
+    #include <xmmintrin.h>
+    typedef unsigned FloatMode;
+    #define read_float_mode(mode) (*(mode) = _mm_getcsr())
+    #define set_float_mode(mode) _mm_setcsr(*(mode))
+    #else
+    #include <fenv.h>
+    typedef fenv_t FloatMode;
+    #define read_float_mode fegetenv
+    #define set_float_mode fesetenv
+    #endif
+    """
+    ctypedef struct FloatMode:  # a thread's way of rounding, and whether it flushes subnormal numbers to zero
+        pass
+    void read_float_mode(FloatMode*)
+    void set_float_mode(const FloatMode*)
+
 cdef enum:
     MAX_STRIPES = 16
 
@@ -17,6 +36,7 @@ cdef class Job:
     cdef readonly bint cancelled
     cdef Py_ssize_t batch, stripes
     cdef int core  # that the caller was on
+    cdef FloatMode float_mode  # the caller's, which the helpers adopt
     cdef atomic[Py_ssize_t] claimed[MAX_STRIPES]
     cdef atomic[int] joined, working, closed, woken, flags
     cdef PyThread_type_lock idle

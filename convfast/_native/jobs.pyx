@@ -152,6 +152,7 @@ cdef class Job:
         cdef bint unfinished = True
         if helpers:
             self.core = sched_getcpu()
+            read_float_mode(&self.float_mode)
             helpers *= self.nanoseconds > BRIEF_NANOSECONDS or now() > crowded_until.load()
         self.batch = <Py_ssize_t>min(BATCH_NANOSECONDS * self.tiles / (self.nanoseconds + 1), 1e6) + 1
         self.stripes = min(helpers + 1, MAX_STRIPES)
@@ -199,6 +200,7 @@ cdef class Job:
         with nogil:
             seen = posted.load()
             self.working.fetch_add(1)
+            set_float_mode(&self.float_mode)
             self.work((self.joined.fetch_add(1) + 1) % self.stripes, scratch.start, 0)
             if self.working.fetch_sub(1) == 1 and self.closed.load() and not self.woken.exchange(1):
                 PyThread_release_lock(self.idle)
