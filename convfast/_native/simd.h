@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
-#if defined(_MSC_VER) && !defined(__clang__)
+#if defined(_M_X64)
 #include <intrin.h>
+#endif
+#if defined(_MSC_VER) && !defined(__clang__)
 #define PLAIN_VECTORS
 #define HOT __forceinline
 #define UNROLL
