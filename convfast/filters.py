@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -140,8 +141,10 @@ class _GaussianRequest(NamedTuple):
     def plan(self, x: np.ndarray, sigma: Any, out: np.ndarray | None) -> Plan:
         request = FilterRequest(*self.options)
         axes = filtered_axes(x.shape, request.axes, len(sigma) if is_sequence(sigma) else None, "sigma")
-        plan = request._replace(axes=axes).plan_for(x, {"sigma": KernelForm(len(axes))}, out)
         orders, truncate = per_axis("order", self.order, len(axes)), self.truncate
+        if request.method == "auto" and any(isinstance(order, Integral) and order % 2 for order in orders):
+            request = request._replace(method="direct")  # an FFT would leave round-off on flat data
+        plan = request._replace(axes=axes).plan_for(x, {"sigma": KernelForm(len(axes))}, out)
         is_alike = not is_sequence(sigma) and not is_sequence(self.order)
 
         def weights(sigma: Any) -> tuple[Plan, Kernel]:
@@ -173,7 +176,8 @@ def gaussian_filter(
 ) -> np.ndarray:
     """Blur with a Gaussian of radius `int(truncate*sigma + 0.5)`, or take its derivative of some `order`.
 
-    `sigma` and `order` may be given per axis; a sigma of 0 leaves its axis alone. See `correlate` for the rest.
+    A derivative is exact on polynomials of its order's degree, and its radius is at least half the order. `sigma` and
+    `order` may be given per axis; a sigma of 0 leaves its axis alone. See `correlate` for the rest.
 
     >>> gaussian_filter([0, 0, 1, 0, 0], 0.5).round(2)
     array([0.  , 0.11, 0.79, 0.11, 0.  ])

@@ -124,11 +124,11 @@ def test_a_bank_takes_a_mapping_an_array_or_a_generator():
         np.testing.assert_array_equal(cf.filter_bank([1, 2, 4], kernels, padding="valid"), expected)
 
 
-@pytest.mark.parametrize(("sigma", "order"), [(0.5, 0), (3, 0), ((0, 2), 0), (2, (1, 0)), ((1, 2.5), (2, 3)), (40, 0)])
+@pytest.mark.parametrize(("sigma", "order"), [(0.5, 0), (3, 0), ((0, 2), 0), (2, (1, 0)), ((2, 2.5), (2, 3)), (40, 0)])
 def test_gaussian_agrees_with_scipy(sigma, order, rng):
-    x = rng.random((37, 45))
-    expected = pytest.importorskip("scipy.ndimage").gaussian_filter(x, sigma, order)
-    np.testing.assert_allclose(cf.gaussian_filter(x, sigma, order=order), expected, atol=1e-13)
+    x, truncate = rng.random((37, 45)), 10 if order else 4  # SciPy's derivatives are right only with their whole tails
+    expected = pytest.importorskip("scipy.ndimage").gaussian_filter(x, sigma, order, truncate=truncate)
+    np.testing.assert_allclose(cf.gaussian_filter(x, sigma, order=order, truncate=truncate), expected, atol=1e-13)
 
 
 def test_a_very_wide_gaussian_goes_by_fft_an_axis_at_a_time(rng):

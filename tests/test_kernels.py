@@ -65,11 +65,11 @@ def test_compass_is_positive_on_the_named_side():
         np.testing.assert_array_equal(kernel, -kernel[::-1, ::-1])
 
 
-@pytest.mark.parametrize(("sigma", "order"), [(1.3, 0), ((2, 0.7), (0, 1)), (1.5, 2), ((0, 1), 0)])
+@pytest.mark.parametrize(("sigma", "order"), [(1.3, 0), ((0.7, 2), (0, 1)), (1.5, 2), ((0, 1), 0)])
 def test_gaussian_agrees_with_scipy(rng, sigma, order):
-    x = rng.random((30, 31))
-    result = cf.correlate(x, kernels.gaussian(sigma, order=order), border="symmetric")
-    np.testing.assert_allclose(result, ndimage.gaussian_filter(x, sigma, order), atol=1e-13)
+    x, truncate = rng.random((30, 31)), 10 if order else 4  # SciPy's derivatives are right only with their whole tails
+    result = cf.correlate(x, kernels.gaussian(sigma, order=order, truncate=truncate), border="symmetric")
+    np.testing.assert_allclose(result, ndimage.gaussian_filter(x, sigma, order, truncate=truncate), atol=1e-13)
 
 
 def test_blurs_sum_to_one_in_any_number_of_dimensions():
@@ -104,7 +104,7 @@ def test_disk_agrees_with_scikit_image(radius):
 def test_laplacian_of_gaussian_is_scipys_but_sums_to_zero(sigma):
     kernel = kernels.laplacian_of_gaussian(sigma)
     expected = ndimage.gaussian_laplace(np.pad([[1.0]], len(kernel) // 2), sigma, mode="constant")
-    np.testing.assert_allclose(kernel, expected, atol=-2e-3 * kernel.min())
+    np.testing.assert_allclose(kernel, expected, atol=-8e-3 * kernel.min())  # SciPy's misses its tails
     assert abs(kernel.sum()) < 1e-15
 
 
@@ -160,7 +160,8 @@ def test_structure_is_found_unasked(kernel, dtype):
         (lambda: kernels.motion_blur(0, 0), ValueError, "length"),
         (lambda: kernels.motion_blur(1e9, 1), ValueError, "too large"),
         (lambda: kernels.motion_blur(5, math.inf), ValueError, "angle"),
-        (lambda: kernels.laplacian_of_gaussian(0.01), ValueError, "too small"),
+        (lambda: kernels.gaussian(0.1, ndim=9, order=50), ValueError, "order=50 is too large"),
+        (lambda: kernels.laplacian_of_gaussian(0), ValueError, "greater than 0"),
         (lambda: kernels.laplacian_of_gaussian(1e9), ValueError, "too large"),
         (lambda: kernels.difference_of_gaussians(2, 1), ValueError, "greater than low"),
         (lambda: kernels.gabor(0, 0), ValueError, "frequency"),

@@ -15,6 +15,9 @@ cdef enum:  # the operations of `combine` and the slides
 cdef enum:  # of `weigh_in_order`: how the taps after the first are taken
     SINGLY, PAIRS_ADDED, PAIRS_SUBTRACTED
 
+cdef enum:  # of a bank of `weigh`: it stays, starts a bank of banks, joins that, or takes that back
+    NO_CARRY, CARRY_FIRST, CARRY_MORE, CARRY_BACK
+
 cdef enum:  # of `pointwise`, on taps a, b, c
     PRESENT  # 1, or 0 where a is NaN
     ABSENT  # the opposite
@@ -55,7 +58,8 @@ cdef struct Operands:
     Py_ssize_t ahead_pitch
     Py_ssize_t ahead_step
 
-# `count` columns of `height` taps each, `step` bytes apart. A height of 0 banks the running sums.
+# `count` columns of `height` taps each, `step` bytes apart. A height of 0 banks the running sums, and its
+# count says what then becomes of the bank.
 cdef struct Columns:
     Py_ssize_t offset
     Py_ssize_t step

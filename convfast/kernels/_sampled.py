@@ -77,7 +77,9 @@ def gaussian(
     truncate = non_negative("truncate", truncate)
     _check_size((2 * int(min(truncate * each, MAX_WEIGHTS) + 0.5) + 1 for each in sigmas), f"sigma={sigma}")
     orders = _per_axis("order", order, ndim)
-    return np.asarray(Separable(*(gaussian_vector(*setting, truncate) for setting in zip(sigmas, orders))))
+    kernel = Separable(*(gaussian_vector(*setting, truncate) for setting in zip(sigmas, orders)))
+    _check_size(kernel.shape, f"order={order}")
+    return np.asarray(kernel)
 
 
 def box(size: int | Sequence[int], *, ndim: int = 2) -> np.ndarray:
@@ -124,20 +126,14 @@ def disk(radius: float) -> np.ndarray:
 
 
 def laplacian_of_gaussian(sigma: float) -> np.ndarray:
-    """A blob and edge detector with a negative centre. It sums to 0, so a flat region gives no response.
+    """A blob and edge detector with a negative centre. It sums to 0, and is exact on a quadratic surface.
 
     >>> laplacian_of_gaussian(1)[4, 2:7].round(2)
     array([ 0.04, -0.1 , -0.32, -0.1 ,  0.04])
     """
     sigma = _positive("sigma", sigma)
     radius = _gaussian_radius("sigma", sigma)
-    bell = gaussian_vector(sigma, radius=radius)
-    # The second derivative has sigma² in place of the sampled bell's own variance, and then misses a sum of 0.
-    squares = _offsets(radius) ** 2
-    variance = bell @ squares
-    if variance < 1e-100:
-        raise ValueError(f"sigma={sigma} is too small to sample; use get('laplacian')")
-    half = np.outer(bell * (squares - variance) / sigma**4, bell)
+    half = np.outer(gaussian_vector(sigma, 2, radius=radius), gaussian_vector(sigma, radius=radius))
     return half + half.T
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from convfast._engine.core.contract import MAX_ORDER, MAX_RADIUS
+from convfast.kernels._derivatives import derivative_weights
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
@@ -62,10 +63,14 @@ def non_negative(name: str, value: Any) -> float:
     return float(value)
 
 
+def _too_wide(sigma: float, radius: int) -> ValueError:
+    return ValueError(f"sigma={sigma} gives a radius of {radius:.3g}; the limit is {MAX_RADIUS}")
+
+
 def sampled_bell(sigma: float, radius: int) -> np.ndarray:
     """A Gaussian at the whole numbers from -radius to radius, scaled to sum to 1. These are SciPy's bits."""
     if radius > MAX_RADIUS:
-        raise ValueError(f"sigma={sigma} gives a radius of {radius:.3g}; the limit is {MAX_RADIUS}")
+        raise _too_wide(sigma, radius)
     middle = len(_SQUARES) // 2
     if radius <= middle:
         squares = _SQUARES[middle - radius : middle + radius + 1]
@@ -90,9 +95,8 @@ def gaussian_vector(sigma: float, order: int = 0, truncate: float = 4.0, radius:
     if sigma == 0:
         return np.ones(1)
     radius = int(min(truncate * sigma + 0.5, 1e300)) if radius is None else radius
-    bell = sampled_bell(sigma, radius)
     if order == 0:
-        return bell
-    # Reversing the n-th derivative for correlation cancels its sign, which leaves a Hermite polynomial.
-    position = np.arange(-radius, radius + 1) / sigma
-    return bell * np.polynomial.hermite_e.hermeval(position, [0] * order + [1]) / sigma**order
+        return sampled_bell(sigma, radius)
+    if radius > MAX_RADIUS:
+        raise _too_wide(sigma, radius)
+    return derivative_weights(sigma, int(order), radius)

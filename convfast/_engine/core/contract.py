@@ -4,12 +4,26 @@ SINGLE_TOLERANCE, DOUBLE_TOLERANCE = 1e-5, 1e-13
 FEW_TAPS = 255  # a larger window is allowed more
 MANY_TAPS_ALLOWANCE = 10
 
-# How many terms one accumulator may take before it is banked. Each addition can err by one unit, 2**-24 of the sum of
-# the terms' sizes in float32, where the tolerance is 167 units. A complex sum of 255 taps has 510 terms to a part:
-# (112 terms + 4 banks + 1 for the rounded weight) * sqrt(2) = 166.
-TERMS_OF_FEW_TAPS = 112
-# Float64 has 900 units, and a larger window in float32 has 1,677.
+# Limits that keep the worst case of round-off within the tolerance. A unit is 2**-24 of the sum of the products' sizes
+# in float32, or 2**-53 in float64. A term gains a unit from its rounded weight, from its product, and from each
+# addition on its way to the result; a rounded fill adds one more. The passes of a separable kernel add their units.
+# The tolerance is 167 units in float32 and 900 in float64, or 1,677 and 9,007 for over 255 taps.
+#
+# So an accumulator takes only so many terms, and is then added to a bank. With up to 255 taps in float32:
+# - A complex kernel has two terms for each tap, and its parts' errors are at right angles. The worst is one of 4×63:
+#   sqrt(2) * ((8 + 1) + (104 + 1 bank + 1) + 1) = 165.
+# - The two sums of nan="omit" may err in opposite directions, and their ratio and its gain add 3. The worst is a
+#   kernel of 3×85: 2 * ((3 + 1) + (72 + 1 bank + 1) + 1) + 3 = 161.
+# - A mean has no weights, and its counts are exact: 104 terms, and under 30 for the sums of such sums.
+TERMS_OF_FEW_TAPS, TERMS_OF_FEW_TAPS_IN_A_RATIO = 104, 72
+# Otherwise a bank is in its turn carried to another after as many additions, so a pass of n terms errs by at most
+# 256 + 256 + n / 64,000 + 1 units. A dot product errs by less: 64 terms in a lane, and the rest in float64.
+# `round_off` adds these up, and a kernel that float32 cannot hold to its tolerance is summed in float64. That holds
+# 10**8 taps; or 4 million under nan="omit", where the sum of the weights adds a unit for each 512 of them.
 TERMS_PER_SUM = 256
+# A footprint's sum gains a unit for each length that its runs have, and n cells have under sqrt(2n) lengths. With
+# three sums of 256 terms, this many cells come to 1,493 units. A larger footprint is summed in float64.
+MOST_CELLS_IN_SINGLE = 2**18
 
 MAX_EXTENT = 2**46  # of a padded axis; far beyond any memory, and far from overflowing an offset
 MAX_RESULT_BYTES = 2**56

@@ -43,12 +43,14 @@ cdef class Weigher:
 
 cdef Weigher weigher_of(Arena arena, const Loops* loops)
 cdef double tolerance(int work, double taps) noexcept nogil
-cdef Size terms_per_sum(int work, double taps) noexcept nogil
+cdef Size terms_per_sum(int work, double taps, bint in_ratio) noexcept nogil
+cdef double round_off(Term term, int work, bint in_ratio) noexcept nogil
 cdef Number total(Term term) noexcept nogil
 cdef double magnitude(Term term) noexcept nogil
 cdef bint is_whole(Term term) noexcept nogil
 cdef bint is_complex(Term term) noexcept nogil
 cdef bint has_one_sign(Term term) noexcept nogil
+cdef bint is_odd_along(const Factor* factor, int side) noexcept nogil
 cdef uint64_t item_axes(Term term) noexcept nogil
 
 

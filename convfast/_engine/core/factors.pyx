@@ -5,7 +5,7 @@ cimport numpy as cnp
 from libc.math cimport INFINITY, fabs, frexp, hypot, ldexp
 from libc.string cimport memset
 
-from convfast._engine.core.geometry cimport MAX_AXES, common_divisor, distance, distinct_taps, period_of
+from convfast._engine.core.geometry cimport MAX_AXES, common_divisor, distance, distinct_taps, overrun, period_of
 from convfast._native.loop cimport size_of
 
 from convfast._engine.core import contract
@@ -18,6 +18,7 @@ cdef enum:
 cdef double SINGLE_TOLERANCE = contract.SINGLE_TOLERANCE, DOUBLE_TOLERANCE = contract.DOUBLE_TOLERANCE
 cdef double FEW_TAPS = contract.FEW_TAPS, MANY_TAPS_ALLOWANCE = contract.MANY_TAPS_ALLOWANCE
 cdef Size TERMS_OF_FEW_TAPS = contract.TERMS_OF_FEW_TAPS, TERMS_PER_SUM = contract.TERMS_PER_SUM
+cdef Size TERMS_OF_FEW_TAPS_IN_A_RATIO = contract.TERMS_OF_FEW_TAPS_IN_A_RATIO
 
 
 cdef double tolerance(int work, double taps) noexcept nogil:
@@ -26,8 +27,24 @@ cdef double tolerance(int work, double taps) noexcept nogil:
         MANY_TAPS_ALLOWANCE if taps > FEW_TAPS else 1)
 
 
-cdef Size terms_per_sum(int work, double taps) noexcept nogil:
-    return TERMS_OF_FEW_TAPS if size_of(work) == 4 and taps <= FEW_TAPS else TERMS_PER_SUM
+cdef Size terms_per_sum(int work, double taps, bint in_ratio) noexcept nogil:
+    if size_of(work) != 4 or taps > FEW_TAPS:
+        return TERMS_PER_SUM
+    return TERMS_OF_FEW_TAPS_IN_A_RATIO if in_ratio else TERMS_OF_FEW_TAPS
+
+
+cdef double round_off(Term term, int work, bint in_ratio) noexcept nogil:
+    """The worst error of direct sums, as a share of the tolerance. `contract.py` derives it."""
+    cdef double taps = 1, units = 1, terms, banks
+    for factor in term.factors[:term.count]:
+        taps *= factor.taps
+    cdef Size most = terms_per_sum(work, taps, in_ratio)
+    for factor in term.factors[:term.count]:
+        terms = factor.taps * (1 + (factor.imaginary != NULL))
+        banks = <Size>(terms / (most - 5))  # a column of six taps is never split between two
+        units += min(terms, most) + min(banks, TERMS_PER_SUM) + banks / TERMS_PER_SUM + 1
+    units = 2 * units + 3 if in_ratio else 1.4143 * units if is_complex(term) else units
+    return units * unit_round_off(size_of(work)) / tolerance(work, taps)
 
 
 cdef Number total(Term term) noexcept nogil:
@@ -64,6 +81,20 @@ cdef bint has_one_sign(Term term) noexcept nogil:
         if factor.imaginary != NULL or factor.traits.lowest < 0 < factor.traits.highest:
             return False
     return True
+
+
+cdef bint is_odd_along(const Factor* factor, int side) noexcept nogil:
+    """Whether its weights change sign about the middle of a side, as an odd derivative's do, and are not whole."""
+    cdef Size[MAX_AXES] position
+    cdef Size index = factor.first, last = factor.sides[side].length - 1
+    if (factor.traits.lowest != -factor.traits.highest or factor.traits.is_whole or factor.imaginary != NULL
+            or factor.item_ndim or last % 2):
+        return False
+    memset(position, 0, factor.ndim * sizeof(Size))
+    while factor.real[index] == -factor.real[index + (last - 2 * position[side]) * factor.sides[side].step]:
+        if not advance(factor.sides, factor.ndim, position, &index):
+            return True
+    return False
 
 
 cdef uint64_t item_axes(Term term) noexcept nogil:
@@ -230,13 +261,25 @@ cdef class Weigher:
         """
         cdef Factor* factor
         cdef Axis* axis
-        cdef Size first
+        cdef Axis whole
+        cdef Size first, period, cut
         for index in range(term.count):
             factor = term.factors + index
             for side in range(factor.ndim if factor.integers == NULL and not factor.item_ndim else 0):
                 axis = window + factor.sides[side].axis
+                whole = axis[0]
                 first = distinct_taps(axis)
-                if axis.taps < factor.sides[side].length:
+                if axis.taps == whole.taps:
+                    continue
+                period = axis.taps if period_of(axis) else 1
+                cut = (whole.taps // 2 // period - 1) * period
+                cut = max(cut if period_of(axis) else min(cut, first, whole.taps - first - axis.taps), 0)
+                if whole.taps - 2 * cut <= 4 * axis.taps + 1 and is_odd_along(factor, side):
+                    axis.taps, axis.dilation = whole.taps - 2 * cut, whole.dilation
+                    axis.before = axis.before if period_of(axis) else whole.before - cut * whole.dilation
+                    axis.after = overrun(axis)
+                    factor[0] = fold_odd_side(self, factor, side, cut, period)
+                else:
                     factor[0] = fold_side(self, factor, side, first, axis.taps, period_of(axis) != 0)
         return term
 
@@ -340,6 +383,26 @@ cdef Factor fold_side(Weigher weigher, const Factor* factor, int side, Size firs
             weight.imaginary = folded_sum(factor.imaginary + index + start * step, step * taps if repeats else step,
                                           count)
         put_weight(&result, tap, weight)
+        advance(sides, factor.ndim, position, &index)
+    result.scale = factor.scale
+    weigher.survey(&result)
+    return result
+
+
+cdef Factor fold_odd_side(Weigher weigher, const Factor* factor, int side, Size cut, Size period) except *:
+    """Fold `cut` taps from each end onto the next `period`, so that the weights still cancel exactly."""
+    cdef Side[MAX_AXES] sides
+    cdef Size[MAX_AXES] position
+    cdef Size step = factor.sides[side].step, index = factor.first, near
+    for other in range(factor.ndim):
+        sides[other], position[other] = factor.sides[other], 0
+    sides[side].length -= 2 * cut
+    cdef Factor result = weigher.blank(sides, factor.ndim, False)
+    for tap in range(result.taps):
+        near = min(position[side], sides[side].length - 1 - position[side])  # its counterpart in the first half
+        line = factor.real + index + (near - position[side]) * step
+        weight = folded_sum(line, period * step, cut // period + 1) if near < period else line[cut * step]
+        (<double*>result.real)[tap] = weight if near == position[side] else -weight
         advance(sides, factor.ndim, position, &index)
     result.scale = factor.scale
     weigher.survey(&result)

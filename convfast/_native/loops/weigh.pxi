@@ -59,10 +59,20 @@ cdef inline void store_narrow(char* target, Py_ssize_t x, Py_ssize_t pitch, Regs
                         last if i % VECTORS == VECTORS - 1 else lanes, TYPE)
 
 
+cdef void carry_bank(summed* bank, summed* carried, Py_ssize_t pitch, int rows, int length, int carry) noexcept nogil:
+    cdef int _row, x
+    for _row in range(rows):
+        for x in range(length):
+            carried[x] = bank[x] if carry == CARRY_FIRST else carried[x] + bank[x]
+            bank[x] = carried[x] if carry == CARRY_BACK else 0
+        bank, carried = <summed*>at(bank, pitch), carried + length
+
+
 cdef inline void weigh_tile(const summed* source, summed* target, Py_ssize_t x, const Plane* plane,
                             const Operands* kernel, int last, int ROWS, int VECTORS, bint ALONG) noexcept nogil:
     """One tile of sums. Only `last` lanes of the rightmost vectors are stored."""
     cdef Regs[summed] sums
+    cdef summed[8 * VECTOR_BYTES] carried
     cdef const summed* weights = <const summed*>kernel.values
     cdef const Columns* run = <const Columns*>kernel.taps
     cdef const Columns* end = run + kernel.count
@@ -119,6 +129,8 @@ cdef inline void weigh_tile(const summed* source, summed* target, Py_ssize_t x, 
                 store_first(out, sums[i], last if i % VECTORS == VECTORS - 1 else lanes)
         if run == end:
             return
+        if run.count != NO_CARRY:
+            carry_bank(target + x, &carried[0], plane.target_pitch, ROWS, (VECTORS - 1) * lanes + last, run.count)
         run, banked = run + 1, True
 
 

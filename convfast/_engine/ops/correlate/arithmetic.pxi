@@ -53,6 +53,15 @@ cdef inline bint is_flat(const Factor* factor) noexcept:
         factor.traits.magnitude < INFINITY)
 
 
+cdef inline bint is_odd(const Factor* factor) noexcept:
+    """Whether it is odd along a side, and flat data would leave round-off unless its halves were summed apart."""
+    cdef int exponent
+    for side in range(factor.ndim):
+        if is_odd_along(factor, side):
+            return factor.taps > 3 or frexp(factor.traits.highest, &exponent) != 0.5
+    return False
+
+
 cdef bint is_box(const Factor* factor, const Axis* window, const Arithmetic* arithmetic) noexcept:
     """Whether it is applied as a sliding sum, which repays only outputs that share their terms."""
     if (factor.taps < BOX_TAPS or not is_flat(factor) or not is_float(arithmetic.work) or arithmetic.in_order
@@ -108,6 +117,17 @@ cdef double cycles_of(Schedule schedule, Term term, const Axis* window, const Op
     return result
 
 
+cdef Term derivative_apart(Weigher weigher, const Filter* job) except *:
+    """A sampled odd derivative as the lines that it was multiplied out from: only a line gives 0 on flat data."""
+    cdef const Factor* given = job.term.factors
+    if (job.term.count > 1 or not is_odd(given) or is_line(given) or job.arithmetic.skip_zeros
+            or keeps_order(&job.arithmetic)):
+        return job.term
+    if given.taps == 9 and given.traits.highest < 1 and fmod(given.traits.highest, 2.0**-8) == 0:
+        return job.term  # a stencil such as Sobel's over 8, which is much faster in one pass
+    return weigher.separated(job.term, 4 * given.ndim * DBL_EPSILON)
+
+
 cdef Term cheapest_form(Schedule schedule, Weigher weigher, Filter job, const Operand* source) except *:
     """The kernel as one factor, or as one for each axis."""
     cdef Factor[MAX_AXES] factors
@@ -115,14 +135,14 @@ cdef Term cheapest_form(Schedule schedule, Weigher weigher, Filter job, const Op
     cdef Term term = job.term
     cdef const Factor* given = term.factors
     cdef const Arithmetic* arithmetic = &job.arithmetic
-    cdef double taps = window_taps(job.window, schedule.ndim), added = 0, saved
+    cdef double taps = window_taps(job.window, schedule.ndim), saved
     if keeps_order(arithmetic) or given.item_ndim:
         return term
     if term.count > 1:
         for index in range(term.count):
             # In a pass of its own, a derivative gives exactly 0 on flat data; multiplied out, it would leave round-off.
             cancels = fabs(given[index].traits.total) < 1e-12 * given[index].traits.magnitude
-            if given[index].integers != NULL or (cancels and is_float(source.type)):
+            if given[index].integers != NULL or (cancels and (is_float(source.type) or not is_whole(term))):
                 return term
             sides[index] = given[index].sides[0]
         if taps > FEW_TAPS or (not is_float(arithmetic.work) and not magnitude(term) < 2.0**51):
@@ -141,16 +161,16 @@ cdef Term cheapest_form(Schedule schedule, Weigher weigher, Filter job, const Op
         factors[index] = given[0]
         factors[index].sides, factors[index].ndim = given.sides + index, 1
         factors[index].taps = given.sides[index].length
-        added += min(factors[index].taps, terms_per_sum(arithmetic.work, taps)) + factors[index].taps // 100 + 2
     saved = (cycles_of(schedule, term, job.window, source, arithmetic)
              - cycles_of(schedule, Term(&factors[0], given.ndim), job.window, source, arithmetic))
     saved *= CYCLE_NANOSECONDS * window_outputs(job.window, schedule.ndim) * size_of(arithmetic.work)
     if saved <= SEARCH_NANOSECONDS * taps * schedule.loops.vector_bytes * (not miniature):
         return term
     # The factors may be off by what the passes' own round-off leaves of the tolerance.
-    cdef double allowed = tolerance(arithmetic.work, taps)
-    added *= unit_round_off(size_of(arithmetic.work)) * (1 if given.imaginary == NULL else 3)
-    return weigher.separated(term, max(min(allowed - added, allowed / 4), 0))
+    cdef double left = 1 - round_off(Term(&factors[0], given.ndim), arithmetic.work, arithmetic.omit)
+    if left < 0:
+        return term
+    return weigher.separated(term, tolerance(arithmetic.work, taps) * min(left, 0.25) / (1 + arithmetic.omit))
 
 
 cdef int make_whole(Weigher weigher, Factor* factor) except -2:
@@ -217,6 +237,8 @@ cdef Arithmetic arithmetic_for(Arithmetic arithmetic, Term term, const Operand* 
         arithmetic.gain = total(term).real
     # Under `omit` the faintest weight may be the only one that counts, so its products must not underflow.
     if (size and not 1e-30 < size < 1e30) or (arithmetic.omit and faintest < 1e-20):
+        arithmetic.work = F8
+    if arithmetic.work == F4 and round_off(term, F4, arithmetic.omit) > 1:
         arithmetic.work = F8
     if is_float(result):
         arithmetic.rounding = TIES_EVEN

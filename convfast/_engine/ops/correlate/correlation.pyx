@@ -3,7 +3,7 @@
 cimport cython
 cimport numpy as cnp
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, NAN, fabs, floor, frexp, ldexp
+from libc.math cimport INFINITY, NAN, fabs, floor, fmod, frexp, ldexp
 from libc.stdint cimport int64_t, uint16_t, uint64_t
 from libc.string cimport memcmp
 from libcpp.vector cimport vector
@@ -151,6 +151,7 @@ cdef class Correlation(Plan):
             job = filters + index
             job.destination = item_of(schedule.destination, index) if is_bank else schedule.destination
             job.arithmetic = arithmetic_for(self.arithmetic, job.term, &schedule.source, job.destination.type)
+            job.term = derivative_apart(chooser.weigher, job)
         return chooser.add(schedule.source, filters, count, -1)
 
 

@@ -86,7 +86,7 @@ cdef int in_loop_order(Builder builder, Term term, Factor* passes) noexcept:
     return count + 1
 
 
-cdef View sliding_sum(Builder builder, const Factor* factor, View view) except *:
+cdef View sliding_sum(Builder builder, const Factor* factor, View view, bint in_ratio) except *:
     """A pass of equal weights."""
     cdef double scale = power_above(factor.taps)
     cdef const Side* sides = builder.arranged(factor)
@@ -94,7 +94,9 @@ cdef View sliding_sum(Builder builder, const Factor* factor, View view) except *
     cdef Taps sums
     for axis in range(builder.ndim):
         axes |= <uint64_t>(sides[axis].axis >= 0) << axis
-    view = reducer_of(builder, SUM, view, 1 / scale, builder.type).box(axes, NULL)
+    reducer = reducer_of(builder, SUM, view, 1 / scale, builder.type)
+    reducer.most_terms = terms_per_sum(builder.type, window_taps(builder.tiling.axes, builder.ndim), in_ratio)
+    view = reducer.box(axes, NULL)
     sums.push_back(view if builder.has_rows(view, builder.type) else builder.copy(view, builder.type))
     return reducer_of(builder, SUM, sums[0], factor.real[0] * factor.scale * scale, builder.type).combine(sums)
 
@@ -127,7 +129,7 @@ cdef Parts one_pass(Builder builder, const Filter* job, const Factor* factor, Pa
             view = sum_in_order(builder, factor, part_at(&data, index)[0], arithmetic.skip_zeros,
                                 job.destination.type == F4)
         elif is_box(factor, job.window, arithmetic):
-            view = sliding_sum(builder, factor, part_at(&data, index)[0])
+            view = sliding_sum(builder, factor, part_at(&data, index)[0], arithmetic.omit)
         else:
             count = 0
             if index < data.count:
@@ -136,7 +138,7 @@ cdef Parts one_pass(Builder builder, const Filter* job, const Factor* factor, Pa
             if factor.imaginary != NULL and 1 - index < data.count:
                 products[count].view, products[count].weights = part_at(&data, 1 - index)[0], factor.imaginary
                 products[count].scale, count = factor.scale if index else -factor.scale, count + 1
-            view = weighted_sum(builder, factor, products, count, skip_zeros, ties_up)
+            view = weighted_sum(builder, factor, products, count, skip_zeros, ties_up, arithmetic.omit)
         if arithmetic.rounding == CAST and is_float(builder.type):
             view = truncated(builder, view, stored_type(job) if is_last else job.destination.type)
         part_at(&result, index)[0] = view

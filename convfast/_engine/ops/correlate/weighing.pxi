@@ -1,5 +1,7 @@
 # One pass of weighted sums: chooses the loop, and packs the weights in the order that it reads them.
 
+cdef Size TERMS_PER_SUM = contract.TERMS_PER_SUM
+
 # A view, and the real weights that it is multiplied by.
 cdef struct Weighted:
     View view
@@ -24,7 +26,7 @@ cdef class ColumnTable:
     cdef vector[Weighted] sources
     cdef vector[Matrix] entries
     cdef Size terms, most_terms, weight_count
-    cdef bint is_banked
+    cdef Size banks, last_bank  # how many entries are banks, and which is the last
 
     cdef inline double weight(self, const Matrix* matrix, Size row, Size column) noexcept:
         return self.sources[matrix.owner].weights[matrix.index + row * matrix.index_down + column * matrix.index_across]
@@ -72,13 +74,48 @@ cdef class ColumnTable:
         cdef Size left = matrix.columns
         while left:
             if self.terms + matrix.rows > self.most_terms:
-                self.entries.push_back(Matrix(0, 0, 0, 0, 0, 0, 0, 0, 0))
-                self.terms, self.is_banked = 0, True
+                self.add_bank()
             matrix.columns = min(left, (self.most_terms - self.terms) // matrix.rows)
             self.add_entry(matrix)
             self.terms, left = self.terms + matrix.columns * matrix.rows, left - matrix.columns
             matrix = corner_at(matrix, 0, matrix.columns)
         return 0
+
+    cdef int add_bank(self) except -1:
+        """The bank is itself carried away before it takes too many sums, and the last brings back what was."""
+        cdef int carry = NO_CARRY
+        if self.banks >= TERMS_PER_SUM:  # the one before is no longer the last
+            if self.banks % TERMS_PER_SUM == 0:
+                carry = CARRY_FIRST if self.banks == TERMS_PER_SUM else CARRY_MORE
+            self.entries[self.last_bank].columns, carry = carry, CARRY_BACK
+        self.terms, self.banks, self.last_bank = 0, self.banks + 1, self.entries.size()
+        return self.add_entry(Matrix(0, 0, carry, 0, 0, 0, 0, 0, 0))
+
+    cdef Matrix run_of(self, Side line, Size first, Size step, Size tap, Size count, int direction) noexcept:
+        """Taps of a line from `tap` on, forward or back, that read the same source. Each source is a phase."""
+        cdef Size phases = self.sources.size()
+        return Matrix(tap % phases, 1, count, first + tap * line.step, 0, direction * phases * line.step,
+                      tap // phases * step, 0, direction * step)
+
+    cdef int add_mirrored(self, Side line, Size first, Size step) except -1:
+        """An odd line, where each bank is followed by its mirror image. On flat data, the two cancel exactly."""
+        cdef Size phases = self.sources.size(), half = line.length // 2, left = half, tap, count
+        cdef vector[Matrix] mirror
+        for phase in range(min(phases, half)):
+            tap = phase
+            while tap < half:
+                count = min(divide_up(half - tap, phases), self.most_terms - self.terms)
+                self.add_entry(self.run_of(line, first, step, tap, count, 1))
+                mirror.push_back(self.run_of(line, first, step, line.length - 1 - tap, count, -1))
+                self.terms, tap, left = self.terms + count, tap + count * phases, left - count
+                if self.terms == self.most_terms or not left:
+                    self.add_bank()
+                    for entry in mirror:
+                        self.add_entry(entry)
+                    mirror.clear()
+                    if left:
+                        self.add_bank()
+        return self.add_entry(self.run_of(line, first, step, half, 1, 1))  # a zero tap is in the window
 
     cdef int add_entry(self, Matrix matrix) except -1:
         self.entries.push_back(matrix)
@@ -183,18 +220,19 @@ cdef int pack_weights(Builder builder, ColumnTable table, const Factor* factor, 
 
 
 cdef View weighted_sum(Builder builder, const Factor* factor, const Weighted* given, int count, bint skip_zeros,
-                       bint ties_up) except *:
+                       bint ties_up, bint in_ratio) except *:
     """The sum of each view's correlation with its weights, which have the factor's sides. That finishes their axes."""
     cdef const Cut* cuts = builder.tiling.cuts
     cdef const Loops* loops = builder.loops
     cdef Side* sides = builder.arranged(factor)
     cdef int lane = builder.lane_axis, row_axis = rows_axis(builder, sides), owner
     cdef bint finishes_rows = sides[lane].axis >= 0
-    cdef bint dot = finishes_rows and not (skip_zeros or ties_up) and uses_dot(builder, sides[lane].length)
+    cdef bint mirrors = is_float(builder.type) and not skip_zeros and is_odd(factor) and is_line(factor)
+    cdef bint dot = finishes_rows and not (skip_zeros or ties_up or mirrors) and uses_dot(builder, sides[lane].length)
     cdef ColumnTable table = ColumnTable.__new__(ColumnTable)
     cdef Size[MAX_AXES] steps, position
     cdef Side[MAX_AXES] outer
-    table.most_terms = terms_per_sum(builder.type, window_taps(builder.tiling.axes, builder.ndim))
+    table.most_terms = terms_per_sum(builder.type, window_taps(builder.tiling.axes, builder.ndim), in_ratio)
     table.entries.reserve(8)
     for source in given[:count]:
         source.first, source.along = factor.first, sides[lane]
@@ -210,9 +248,9 @@ cdef View weighted_sum(Builder builder, const Factor* factor, const Weighted* gi
     cdef Size period = cuts[row_axis].stride if down.length > 1 else 1
     cdef Size lag = cuts[row_axis].dilation if down.length > 1 else 1
     cdef Size fold = loops.vector_bytes // steps[lane], length, tallest = loops.column_height, index = 0
-    cdef bint shares_rows = down.length > period and cuts[row_axis].tile >= 4 * lag and not dot
+    cdef bint shares_rows = down.length > period and cuts[row_axis].tile >= 4 * lag and not (dot or mirrors)
     cdef bint along = (is_float(builder.type) and not (shares_rows or dot) and fold * steps[lane] == loops.vector_bytes
-                       and table.sources[0].along.length > fold)
+                       and table.sources[0].along.length > fold and not mirrors)
     # A zero can meet no NaN among integers, and a whole column of them is worth skipping.
     cdef bint skips_columns = (builder.reads_integers and shares_rows and factor.traits.has_zeros
                                and not factor.item_ndim)
@@ -220,7 +258,10 @@ cdef View weighted_sum(Builder builder, const Factor* factor, const Weighted* gi
     outer[lane].length = 1
     if row_axis >= 0 and not (dot or along):
         outer[row_axis].length = 1
-    for owner in range(<int>table.sources.size()):
+    for axis in range(builder.ndim if mirrors else 0):
+        if sides[axis].length > 1:
+            table.add_mirrored(sides[axis], factor.first, steps[axis])
+    for owner in range(0 if mirrors else <int>table.sources.size()):
         length = table.sources[owner].along.length
         while True:
             line = Matrix(owner, 1, length, table.sources[owner].first + index, down.step,
@@ -260,7 +301,7 @@ cdef View weighted_sum(Builder builder, const Factor* factor, const Weighted* gi
     pack_weights(builder, table, factor, sides, draft)
     draft.step.action.operands.lag, draft.step.action.operands.ties_up = lag if shares_rows else 1, ties_up
     draft.step.row_axis, draft.is_movable = row_axis if shares_rows or dot else -1, not dot
-    if (builder.type == F4 and builder.reads_integers and not table.is_banked
+    if (builder.type == F4 and builder.reads_integers and not table.banks
             and factor.traits.magnitude * fabs(given.scale) < 1e20):
         draft.narrow_types = SMALL_INTEGERS
     return target

@@ -1,5 +1,8 @@
 # What a pool computes from a tile, and what that costs.
 
+cdef double MOST_CELLS_IN_SINGLE = contract.MOST_CELLS_IN_SINGLE
+
+
 cdef (int, int) narrow_types(const Reduction* reduction, const Axis* window, int ndim, const Operand* source) noexcept:
     """What to read the input as, and to hold partial sums in. Small integers skip a pass, or fill more lanes."""
     cdef double taps = window_taps(window, ndim), fill = reduction.fill.real
@@ -127,6 +130,8 @@ cdef int add_reduction(Schedule schedule, Reduction reduction, const Axis* given
     cdef Axis* window = schedule.new_window(given)
     cdef Axis* axis
     cdef Split halves
+    if reduction.operation == SUM and reduction.cells != NULL and reduction.cells.traits.total > MOST_CELLS_IN_SINGLE:
+        reduction.work = F8
     for index in range(schedule.ndim if reduction.cells == NULL else 0):
         # In a window longer than the array, overhang never matters, and a repeated cell only to a mean that counts it.
         axis = window + index

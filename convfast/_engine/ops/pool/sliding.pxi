@@ -35,7 +35,7 @@ cdef Reducer reducer_of(Builder builder, int operation, View source, double scal
     cdef Reducer reducer = Reducer.__new__(Reducer)
     reducer.builder, reducer.operation, reducer.source = builder, operation, source
     reducer.scale, reducer.type, reducer.slides = scale, element, True
-    reducer.most_terms = terms_per_sum(element, window_taps(builder.tiling.axes, builder.ndim))
+    reducer.most_terms = terms_per_sum(element, window_taps(builder.tiling.axes, builder.ndim), False)
     if not miniature:
         vectors = window_outputs(builder.tiling.axes, builder.ndim) / builder.tiling.lanes + 8
         reducer.free_taps = <Size>(STEP_CYCLES / vectors)
@@ -83,6 +83,12 @@ cdef View settled(Reducer reducer, Taps& taps) except *:
     """As one view of the partial results' type."""
     if taps.size() == 1 and scale_of(reducer, taps[0]) == 1 and reducer.builder.has_rows(taps[0], reducer.type):
         return taps[0]
+    return reducer.combine(taps)
+
+
+cdef View continued(Reducer reducer, Taps& taps) except *:
+    """Where the first view is a running result. It is taken last, so that a sum rounds it only once more."""
+    rotate(taps.begin(), taps.begin() + 1, taps.end())
     return reducer.combine(taps)
 
 
@@ -274,7 +280,7 @@ cdef class Reducer:
             elif length > done:
                 add_run(self, &pieces, builder.shifted(single, axis, done * lag), axis, lag, length - done, DIRECT_TAPS)
             if length > done:
-                merged = self.combine(pieces)
+                merged = continued(self, pieces)
             done, longer, tap = length, 0, merged
             for index in range(builder.ndim):
                 finish(builder, &tap, 1, index)
@@ -287,6 +293,6 @@ cdef class Reducer:
                 elif run.length > length:
                     longer = min(run.length, longer or run.length)
             if spans_three_blocks(taps):  # this frees them for the longer runs
-                taps.assign(1, self.combine(taps))
+                taps.assign(1, continued(self, taps))
             length = longer
         return concluded(self, taps, True, False, divisor)
