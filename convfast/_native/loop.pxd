@@ -24,7 +24,17 @@ cdef enum:  # of `pointwise`, on taps a, b, c
     OFFSET  # a + scale
     RATIO  # scale * a / b, and NaN where b is 0
     IMPUTE  # a + scale * b * c, where 0 times infinity is 0
-    TRUNCATE  # as a C cast to an integer type would; values: the relative slack, the type's lowest value, its range
+    TRUNCATE
+    # In float64 only. With a single tap, that is b, and a is left out.
+    PLUS  # a + b
+    PLUS_SQUARE  # a + b * b
+    ROOT_OF_PLUS_SQUARE
+
+# As a C cast to an integer type does: towards zero, and wrapping around.
+cdef struct Truncation:
+    double slack, most  # a value this much of itself short of an integer, and at most this much, is that integer
+    bint wraps  # whether any value can
+    double lowest, span, per_span  # of the type
 
 cdef struct Plane:
     Py_ssize_t rows
@@ -47,7 +57,8 @@ cdef struct Operands:
     double divisor  # if not 0; multiplied by `values`, if there are any
     bint by_reciprocal  # which is faster, where it is as good
     bint ties_up  # `weigh` and `shift_down` round to whole numbers that way
-    bint to_single  # `weigh_in_order` rounds to float32's precision
+    bint to_single  # `weigh_in_order` and PLUS round to float32's precision
+    const Truncation* truncation  # for TRUNCATE, and if not NULL for `weigh_in_order`
     int source_type  # OWN_TYPE, or one of the narrow types after it
     int target_type
     # If not NULL, the next tile's input, to prefetch while the loop works.

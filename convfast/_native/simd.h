@@ -1,6 +1,7 @@
 // The primitives that Cython cannot spell: one machine vector, and what the CPU supports.
 // Define VECTOR_BYTES to force a width, or PLAIN_VECTORS for the array form that MSVC gets.
 #pragma once
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
@@ -191,6 +192,33 @@ template <class T, class D> HOT void store_as(D* p, Vec<T> a, int count) { store
 template <class T> HOT Vec<T> nearest(Vec<T> a) {
     const Vec<T> shift = splat<T>(sizeof(T) == 4 ? 0x3p22 : 0x3p51);
     return subtract(add(a, shift), shift);
+}
+// To a whole number, of any size: towards zero, or else DOWN.
+template <bool DOWN, class T> HOT Vec<T> whole(Vec<T> a) {
+#if INTRINSIC_BYTES
+    constexpr int mode = _MM_FROUND_NO_EXC | (DOWN ? _MM_FROUND_TO_NEG_INF : _MM_FROUND_TO_ZERO);
+#endif
+#if INTRINSIC_BYTES == 64
+    if constexpr (sizeof(T) == 4) return {_mm512_roundscale_ps(a.v, mode)};
+    else return {_mm512_roundscale_pd(a.v, mode)};
+#elif INTRINSIC_BYTES
+    if constexpr (sizeof(T) == 4) return {_mm256_round_ps(a.v, mode)};
+    else return {_mm256_round_pd(a.v, mode)};
+#else
+    for (int i = 0; i < LANES<T>; i++) a.v[i] = DOWN ? std::floor(a.v[i]) : std::trunc(a.v[i]);
+    return a;
+#endif
+}
+template <class T> HOT Vec<T> towards_zero(Vec<T> a) { return whole<false>(a); }
+template <class T> HOT Vec<T> floored(Vec<T> a) { return whole<true>(a); }
+template <class T> HOT Vec<T> square_root(Vec<T> a) {
+#if INTRINSIC_BYTES
+    if constexpr (sizeof(T) == 4) return {X86(sqrt_ps)(a.v)};
+    else return {X86(sqrt_pd)(a.v)};
+#else
+    for (int i = 0; i < LANES<T>; i++) a.v[i] = std::sqrt(a.v[i]);
+    return a;
+#endif
 }
 // For values that are within D's range.
 template <class T, class D> HOT void store_rounded(D* p, Vec<T> a, int count) {

@@ -227,6 +227,21 @@ def gaussian_derivatives(
 ) -> Step:
     """The gradient's magnitude for order 1, and the Laplacian for order 2. Each term has one mode on every axis."""
     chosen = _axes(axes, x.ndim)
+    if axes is None and 0 < x.ndim <= 2 and steps.can_fuse(x, out) and not _is_many(mode) and not _is_many(sigma):
+        gaussian(x, sigma, out, 0, mode, cval, **extent)  # for its checks
+        truncate, radii = extent.get("truncate", 4.0), _each("radius", extent.get("radius"), x.ndim)
+
+        def bank_of(sigma: Any) -> list[tuple[Any, ...]]:
+            pairs = {
+                radius: [_gaussian_taps(sigma, each, truncate, radius) for each in (0, order)]
+                if sigma > _SMALLEST_SIGMA
+                else [None, None]
+                for radius in set(radii)
+            }
+            return [tuple(pairs[radii[other]][other == axis] for other in chosen) for axis in chosen]
+
+        reaches = [_reach(axis, mode) for axis in chosen]
+        return steps.fused(x, out, bank_of, reaches, _checked_fill(x, out, cval), order == 1)
 
     def on_every_axis(sigma: Any) -> list[Any]:
         widths = _each("sigma", sigma, len(chosen))
@@ -254,6 +269,9 @@ def edges(x: np.ndarray, stencil: None, out: np.ndarray, centre: int, axis: int,
 def laplacian(x: np.ndarray, stencil: None, out: np.ndarray, mode: Any, cval: Any, axes: Any) -> Step:
     chosen, fill, second = _axes(axes, x.ndim), _checked_fill(x, out, cval), np.array([1.0, -2.0, 1.0])
     reaches = [_reach(axis, outside) for axis, outside in zip(chosen, _each("mode", mode, len(chosen)))]
+    if reaches and steps.can_fuse(x, out):
+        bank = [tuple(second if other == axis else None for other in chosen) for axis in chosen]
+        return steps.fused(x, out, lambda _: bank, reaches, fill, False)
     return steps.summed([steps.weighted(x, None, out, [reach], fill, derive=lambda _: second) for reach in reaches])
 
 

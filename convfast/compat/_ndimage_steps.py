@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from convfast._engine.core.dtypes import FLOAT64, INT64, UINT8
+from convfast._engine.frontend.call import run
 from convfast.compat._steps import (
     Reach,
     Step,
@@ -23,7 +24,6 @@ from convfast.compat._steps import (
     like,
     peak,
     pooling,
-    run,
     through,
 )
 
@@ -195,6 +195,19 @@ def extreme(x: np.ndarray, window: Any, out: np.ndarray, reaches: Sequence[Reach
     if not is_box or result.kind == "f" or (result == source and _holds(source, fill)):
         return _extreme_pass(x, window, out, reaches, operation, fill)
     return _in_turn(_extreme_pass, lambda size: _sides(size, len(reaches)), reaches, operation, fill)
+
+
+def can_fuse(x: np.ndarray, out: np.ndarray) -> bool:
+    """Whether `fused` serves these types."""
+    return x.dtype.kind != "c" and out.dtype.kind == "f"
+
+
+def fused(
+    x: np.ndarray, out: np.ndarray, bank_of: Callable[[Any], Any], reaches: Sequence[Reach], fill: Any, squares: bool
+) -> Step:
+    """As `summed`, in one sweep. Each term is a tuple of vectors."""
+    total = "norm" if squares else "sum"
+    return deriving(filtering(x, out.dtype, reaches, _used_fill(fill, reaches), in_order=True, total=total), bank_of)
 
 
 def summed(terms: Sequence[Step], squares: bool = False) -> Step:

@@ -13,7 +13,6 @@ import numpy as np
 
 from convfast._engine.ops.correlate.request import Conventions, FilterRequest, KernelForm
 from convfast._engine.ops.pool.request import PoolRequest
-from convfast._engine.runtime.cache import for_forms
 from convfast._engine.runtime.plan import Derived, Plan
 
 Step: TypeAlias = Callable[[np.ndarray, Any, np.ndarray], Any]  # from x and a stencil, it fills out
@@ -25,17 +24,6 @@ class Reach(NamedTuple):
     axis: int
     padding: str | tuple[int, int]
     border: str
-
-
-def run(translate: Callable[..., Step], x: np.ndarray, stencil: Any, out: np.ndarray, *options: Any) -> np.ndarray:
-    """Fill `out` by the step `translate(x, stencil, out, *options)`.
-
-    The translator is a module-level function. Of the first three, it may use only the types and numbers of dimensions.
-    """
-    step = for_forms(translate, (x, stencil, out), options)
-    if out.size:
-        step(x, stencil, out)
-    return out
 
 
 def like(x: np.ndarray, dtype: Any) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from convfast._engine.frontend.call import run
 from convfast.compat import _cv2_steps as translate
 from convfast.compat._cv2_arguments import (
     CENTRE,
@@ -22,7 +23,6 @@ from convfast.compat._cv2_arguments import (
     shape_if_special,
 )
 from convfast.compat._hosts import Host, host_class
-from convfast.compat._steps import run
 
 Pair: TypeAlias = Sequence[int] | None
 

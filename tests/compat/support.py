@@ -1,6 +1,7 @@
 """Seeded draws of arrays and arguments, and the comparison with a host."""
 
 import os
+import platform
 import sys
 import warnings
 
@@ -14,6 +15,9 @@ COMPLEX = ["c8", "c16"]
 
 # The drop-ins follow today's hosts. Python 3.10 gets older ones, which differ in a few corners.
 current_hosts = pytest.mark.skipif(sys.version_info < (3, 11), reason="the hosts for Python 3.10 behave differently")
+x86_only = pytest.mark.skipif(
+    platform.machine() not in ("x86_64", "AMD64"), reason="elsewhere, SciPy's compiler may fuse its multiply-adds"
+)
 
 
 class Draw:

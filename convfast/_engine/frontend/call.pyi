@@ -1,6 +1,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from convfast._engine.frontend.requests import Request
 
 def call(
@@ -11,3 +13,4 @@ def call(
     out: Any = None,
     workers: int | None = None,
 ) -> Any: ...
+def run(translate: Callable[..., Any], x: np.ndarray, stencil: Any, out: np.ndarray, *options: Any) -> np.ndarray: ...

@@ -23,3 +23,19 @@ def call(request_type, options, x, stencil, out=None, workers=None):
         plan = request_type(*options).plan(x, stencil, out)
         keep(key, plan, 0)
     return plan.run(x, stencil, out, workers)
+
+
+def run(translate, cnp.ndarray x not None, stencil, cnp.ndarray out not None, *options):
+    """Fill `out`, unless it is empty, by the remembered step `translate(x, stencil, out, *options)`.
+
+    This is the drop-ins' way in. The translator is a module-level function, and may use only the types and numbers of
+    dimensions of the first three. Its step takes those three.
+    """
+    cdef bytes key = key_of(translate, (x, stencil, out), (), options)
+    step = recall(key)
+    if step is None:
+        step = translate(x, stencil, out, *options)
+        keep(key, step, 0)
+    if cnp.PyArray_SIZE(out):
+        step(x, stencil, out)
+    return out

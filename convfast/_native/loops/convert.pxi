@@ -36,9 +36,13 @@ cdef int widen(const stored* source, working* target, const Plane* shape, const 
     return 0
 
 
-cdef inline Vec[real] floored(Vec[real] values) noexcept nogil:
-    cdef Vec[real] near = nearest(values)
-    return if_less(values, near, subtract(near, splat(<real>1)), near)
+cdef inline Vec[real] truncated(Vec[real] values, const Truncation* rule) noexcept nogil:
+    cdef Vec[real] slack = multiply(values, splat(<real>rule.slack))
+    values = towards_zero(add(values, larger(smaller(slack, splat(<real>rule.most)), splat(<real>-rule.most))))
+    if not rule.wraps:
+        return values
+    cdef Vec[real] turns = floored(multiply(subtract(values, splat(<real>rule.lowest)), splat(<real>rule.per_span)))
+    return muladd(turns, splat(<real>-rule.span), values)
 
 
 cdef inline bint holds_nan(Vec[real] values) noexcept nogil:

@@ -2,6 +2,13 @@
 #
 # Vectors run across outputs, so the order costs only the loads that `weigh` shares between rows.
 
+ctypedef fused rounded:
+    double
+    float
+    uint8_t
+    uint16_t
+
+
 cdef inline Vec[double] next_term(const char* first, const char* second, Vec[double] weight,
                                   int OPERATION) noexcept nogil:
     cdef Vec[double] values = load(<const double*>first)
@@ -12,6 +19,16 @@ cdef inline Vec[double] next_term(const char* first, const char* second, Vec[dou
     return unfused(multiply(values, weight))
 
 
+cdef inline void store_sums(rounded* target, Py_ssize_t pitch, Regs[double]* sums, int last, int ROWS,
+                            int VECTORS) noexcept nogil:
+    cdef int i, lanes = VECTOR_BYTES // 8
+    unroll()
+    for i in range(8):
+        if i < ROWS * VECTORS:
+            store_as(<rounded*>at(target + i % VECTORS * lanes, i // VECTORS * pitch), sums[0][i],
+                     last if i % VECTORS == VECTORS - 1 else lanes)
+
+
 cdef inline Py_ssize_t ordered_span(const char* source, char* target, Py_ssize_t x, const Plane* plane,
                                     const Operands* kernel, int ROWS, int VECTORS, int OPERATION) noexcept nogil:
     """From column `x`, while each of VECTORS vectors has an output to give. Returns the next column."""
@@ -19,10 +36,12 @@ cdef inline Py_ssize_t ordered_span(const char* source, char* target, Py_ssize_t
     cdef const double* weights = <const double*>kernel.values
     cdef const char* first
     cdef const char* second
-    cdef char* out
+    cdef Truncation rule
     cdef Regs[double] sums
     cdef Vec[double] weight
-    cdef int i, count
+    cdef int i, last
+    if kernel.truncation != NULL:
+        rule = kernel.truncation[0]
     while x + (VECTORS - 1) * lanes < plane.length:
         fetch_ahead(kernel, x, ROWS, VECTORS * lanes)
         first, weight = opaque(source + 8 * x + kernel.taps[0]), splat(<double>weights[0])
@@ -40,15 +59,25 @@ cdef inline Py_ssize_t ordered_span(const char* source, char* target, Py_ssize_t
                 if i < ROWS * VECTORS:
                     place = i // VECTORS * pitch + i % VECTORS * VECTOR_BYTES
                     sums[i] = add(sums[i], next_term(first + place, second + place, weight, OPERATION))
-        unroll()
-        for i in range(8):
-            if i < ROWS * VECTORS:
-                out, place = target + i // VECTORS * plane.target_pitch, x + i % VECTORS * lanes
-                count = min(plane.length - place, lanes) if i % VECTORS == VECTORS - 1 else lanes
-                if kernel.target_type == AS_FLOAT32:
-                    store_as(<float*>out + place, sums[i], count)
-                else:
-                    store_first(<double*>out + place, as_single(sums[i]) if kernel.to_single else sums[i], count)
+        last = min(plane.length - x - (VECTORS - 1) * lanes, lanes)
+        if kernel.truncation != NULL:
+            unroll()
+            for i in range(8):
+                if i < ROWS * VECTORS:
+                    sums[i] = truncated(sums[i], &rule)
+        elif kernel.to_single and kernel.target_type == OWN_TYPE:
+            unroll()
+            for i in range(8):
+                if i < ROWS * VECTORS:
+                    sums[i] = as_single(sums[i])
+        if kernel.target_type == OWN_TYPE:
+            store_sums(<double*>target + x, plane.target_pitch, &sums, last, ROWS, VECTORS)
+        elif kernel.target_type == AS_FLOAT32:
+            store_sums(<float*>target + x, plane.target_pitch, &sums, last, ROWS, VECTORS)
+        elif kernel.target_type == AS_UINT8:
+            store_sums(<uint8_t*>target + x, plane.target_pitch, &sums, last, ROWS, VECTORS)
+        else:  # they are within the type's range, so a signed one has these bits too
+            store_sums(<uint16_t*>target + x, plane.target_pitch, &sums, last, ROWS, VECTORS)
         x += VECTORS * lanes
     return x
 

@@ -1,21 +1,22 @@
 # Element-by-element steps around the sums: for missing data, and for other libraries' conventions.
 
-cdef inline Vec[real] truncated(Vec[real] values, const real* rule) noexcept nogil:
-    """Towards zero and wrapped around, except that a value just short of an integer counts as that integer."""
-    cdef Vec[real] zero = splat(<real>0), size = larger(values, subtract(zero, values)), huge = splat(<real>2.0**51)
-    size = add(size, smaller(multiply(add(size, splat(<real>1)), splat(<real>rule[0])), splat(<real>2.0**-10)))
-    # `floored` is right only below 2**51, and from 2**52 on there is nothing to drop.
-    size = if_less(size, huge, floored(size),
-                   if_less(size, add(huge, huge), add(floored(subtract(size, huge)), huge), size))
-    values = if_less(values, zero, subtract(zero, size), size)
-    cdef Vec[real] turns = floored(multiply(subtract(values, splat(<real>rule[1])), splat(<real>(1 / rule[2]))))
-    return muladd(turns, splat(<real>-rule[2]), values)
+cdef inline Vec[double] summed_term(Vec[double] a, Vec[double] b, const Operands* operands) noexcept nogil:
+    """PLUS and the operations after it, with every result rounded on its own."""
+    if operands.operation != PLUS:
+        b = unfused(multiply(b, b))
+        b = as_single(b) if operands.to_single else b
+    if operands.count > 1:
+        b = as_single(add(a, b)) if operands.to_single else add(a, b)
+    return square_root(b) if operands.operation == ROOT_OF_PLUS_SQUARE else b
 
 
 cdef inline void pointwise_plane(const real* source, real* target, Plane plane, Operands operands,
                                  int OPERATION) noexcept nogil:
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(real), x, _row
     cdef Vec[real] zero = splat(<real>0), one = splat(<real>1), scale = splat(<real>operands.scale), a, b, c
+    cdef Truncation rule
+    if OPERATION == TRUNCATE:
+        rule = operands.truncation[0]
     for _row in range(plane.rows):
         x = 0
         while x < plane.length:
@@ -39,8 +40,10 @@ cdef inline void pointwise_plane(const real* source, real* target, Plane plane, 
                 b = multiply(load(<const real*>at(source + x, operands.taps[1])), scale)
                 c = load(<const real*>at(source + x, operands.taps[2]))
                 a = muladd(b, if_equal(b, zero, if_equal(c, c, zero, c), c), a)
-            else:
-                a = truncated(a, <const real*>operands.values)
+            elif OPERATION == TRUNCATE:
+                a = truncated(a, &rule)
+            elif real is double:
+                a = summed_term(a, load(<const real*>at(source + x, operands.taps[operands.count - 1])), &operands)
             store_first(target + x, a, min(plane.length - x, lanes))
             x += lanes
         source = <const real*>at(source, plane.source_pitch)
@@ -64,8 +67,10 @@ cdef int pointwise(const real* source, real* target, const Plane* plane, const O
         pointwise_plane(source, target, plane[0], operands[0], RATIO)
     elif operands.operation == IMPUTE:
         pointwise_plane(source, target, plane[0], operands[0], IMPUTE)
-    else:
+    elif operands.operation == TRUNCATE:
         pointwise_plane(source, target, plane[0], operands[0], TRUNCATE)
+    else:
+        pointwise_plane(source, target, plane[0], operands[0], PLUS)
     return 0
 
 

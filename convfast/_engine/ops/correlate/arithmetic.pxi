@@ -8,6 +8,9 @@ cdef Size NARROW_TAPS = costs.NARROW_TAPS, FEW_TAPS = contract.FEW_TAPS
 cdef enum:  # roundings
     TIES_EVEN, TIES_UP, CAST
 
+cdef enum:  # what becomes of a bank's results
+    STACKED, SUMMED, NORM
+
 cdef enum:
     MOST_SHIFT = 8
 
@@ -15,8 +18,9 @@ cdef struct Arithmetic:
     int work
     Number fill
     bint omit, skip_zeros, in_order
-    int rounding
+    int rounding, total
     double offset
+    double slack  # if not 0, any sum that is this close to an integer is that integer, but for round-off
     int shift  # the sums are 16-bit, and are divided by this power of two to give bytes
     # Under `omit`: the weights have one sign, so a ratio of two sums times their total gives the result.
     bint has_one_sign
@@ -202,6 +206,32 @@ cdef Filter in_16_bits(Weigher weigher, Filter job, const Operand* source) excep
     return job
 
 
+cdef Size longest_mean(Term term) noexcept:
+    """The most taps in a factor, if all are plain means; or else 0."""
+    cdef Size longest = 0
+    for factor in term.factors[:term.count]:
+        if not is_flat(&factor) or factor.real[0] != 1.0 / factor.taps:
+            return 0
+        longest = max(factor.taps, longest)
+    return longest
+
+
+cdef void cast_integers(Arithmetic* arithmetic, Term term, double largest, int result) noexcept:
+    """Make sums of integers up to `largest` exact where they can be, and quicker, before they are cast."""
+    cdef Size taps = 0 if arithmetic.in_order else longest_mean(term)
+    if is_whole(term):
+        arithmetic.in_order = arithmetic.skip_zeros = False
+        if size_of(result) > 2 and is_signed(result) and largest * magnitude(term) < 2.0**31:
+            arithmetic.rounding = TIES_EVEN  # there is nothing to round or to wrap
+        else:
+            arithmetic.work = I2 if size_of(result) <= 2 else I8
+    elif taps:  # a mean is a multiple of 1 / taps
+        arithmetic.slack = 0.25 / taps
+        largest = max(largest, ldexp(1, 8 * size_of(result)))
+        if (taps + 2) * unit_round_off(4) * largest < arithmetic.slack:
+            arithmetic.work = F4
+
+
 cdef Arithmetic arithmetic_for(Arithmetic arithmetic, Term term, const Operand* source, int result) noexcept:
     """A plan's arithmetic, adjusted to these weights."""
     cdef double size = magnitude(term), faintest = 1, fill = arithmetic.fill.real
@@ -222,11 +252,6 @@ cdef Arithmetic arithmetic_for(Arithmetic arithmetic, Term term, const Operand* 
         arithmetic.rounding = TIES_EVEN
     elif arithmetic.rounding == CAST:
         arithmetic.work = F8
-        if not is_float(source.type) and is_whole(term) and fill == floor(fill) and fabs(fill) <= 2.0**64:
-            size *= max(ldexp(1, 8 * size_of(source.type)), fabs(fill))
-            arithmetic.in_order = arithmetic.skip_zeros = False
-            if size_of(result) > 2 and is_signed(result) and size < 2.0**31:
-                arithmetic.rounding = TIES_EVEN  # there is nothing to round or to wrap
-            else:
-                arithmetic.work = I2 if size_of(result) <= 2 else I8
+        if not is_float(source.type) and fill == floor(fill) and fabs(fill) <= 2.0**64:
+            cast_integers(&arithmetic, term, max(ldexp(1, 8 * size_of(source.type)), fabs(fill)), result)
     return arithmetic

@@ -75,6 +75,16 @@ cdef class Chooser:
             first = end
         return 0
 
+    cdef int add_total(self, Operand source, Filter* filters, int count) except -1:
+        """One stage for filters whose results are added up. They come to share the widest of their windows."""
+        for index in range(1, count):
+            for axis in range(self.schedule.ndim):
+                if filters[index].window[axis].taps > filters.window[axis].taps:
+                    filters.window[axis] = filters[index].window[axis]
+        self.schedule.stages.append(self.direct_program(source, filters, count,
+                                                        self.tiling(source, filters, count, -1, True)))
+        return 0
+
     cdef Tiling tiling(self, Operand source, const Filter* filters, int count, int untiled_axis, bint joins):
         """For direct sums."""
         cdef const Arithmetic* arithmetic = &filters.arithmetic
@@ -84,7 +94,8 @@ cdef class Chooser:
             cycles += cycles_of(self.schedule, job.term, job.window, &source, &job.arithmetic)
             passes = max(min(job.term.count - 1, 2), passes)
         cdef int blocks = parts * (1 + passes + arithmetic.omit) + (
-            filters.destination.type != arithmetic.work or filters.destination.parts > 1)
+            filters.destination.type != arithmetic.work or filters.destination.parts > 1) + 2 * (
+            arithmetic.total != STACKED)
         cdef double halo_share = 1 if passes else min(10 / cycles, 1)  # a single pass only stages its halo
         cdef Demand demand = Demand(size_of(arithmetic.work), blocks, cycles, halo_share, untiled_axis,
                                     item_axes(filters.term), joins)

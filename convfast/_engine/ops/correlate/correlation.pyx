@@ -98,6 +98,7 @@ cdef class Correlation(Plan):
         self.arithmetic.omit, self.arithmetic.offset = request.nan == "omit", conventions.offset
         self.arithmetic.skip_zeros, self.arithmetic.in_order = conventions.skip_zeros, conventions.in_order
         self.arithmetic.rounding = ("ties_even", "ties_up", "cast").index(conventions.rounding)
+        self.arithmetic.total = (None, "sum", "norm").index(conventions.total)
 
     cdef Term read_kernel(self, Schedule schedule, Weigher weigher, kernel, name, Size* shape, Size* taps) except *:
         """Also gives the taps along each filtered axis."""
@@ -127,7 +128,7 @@ cdef class Correlation(Plan):
                          f"{len(kernel) if type(kernel) is tuple else factors[0].ndim} dimensions")
 
     cdef int bind(self, Schedule schedule, cnp.ndarray x, stencil, cnp.ndarray out) except -1:
-        cdef bint is_bank = type(stencil) is list
+        cdef bint is_bank = type(stencil) is list, is_stacked = is_bank and self.arithmetic.total == STACKED
         cdef int count = len(<list>stencil) if is_bank else 1
         cdef Filter* filters = <Filter*>schedule.arena.take(count * sizeof(Filter))
         cdef Size[MAX_AXES] shape, taps
@@ -145,12 +146,14 @@ cdef class Correlation(Plan):
             check_same_outputs(job.window, filters.window, schedule.ndim, name)
             if schedule.windows is not None:
                 schedule.windows.append(window_record(job.window, schedule.ndim))
-        if not schedule.lay_out_result(filters.window, count * is_bank, self.dtype, out):
+        if not schedule.lay_out_result(filters.window, count * is_stacked, self.dtype, out):
             return 0
         for index in range(count):
             job = filters + index
-            job.destination = item_of(schedule.destination, index) if is_bank else schedule.destination
+            job.destination = item_of(schedule.destination, index) if is_stacked else schedule.destination
             job.arithmetic = arithmetic_for(self.arithmetic, job.term, &schedule.source, job.destination.type)
+        if self.arithmetic.total != STACKED:
+            return chooser.add_total(schedule.source, filters, count)
         return chooser.add(schedule.source, filters, count, -1)
 
 

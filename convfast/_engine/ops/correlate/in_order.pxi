@@ -13,7 +13,8 @@ cdef bint is_mirrored(const Factor* line, double sign) noexcept:
     return line.taps % 2 == 1
 
 
-cdef View sum_in_order(Builder builder, const Factor* factor, View view, bint skip_zeros, bint to_single) except *:
+cdef View sum_in_order(Builder builder, const Factor* factor, View view, bint skip_zeros, bint to_single,
+                       const Truncation* truncation) except *:
     """A line starts from its centre if it is mirrored, or else from its last tap. With `skip_zeros`, the order is
     simply that of the weights, and NaNs are skipped too.
     """
@@ -52,7 +53,9 @@ cdef View sum_in_order(Builder builder, const Factor* factor, View view, bint sk
     cdef Operands* operands = &draft.step.action.operands
     operands.operation, operands.count, operands.taps, operands.values = operation, count, offsets, weights
     operands.scale, operands.to_single = 0.0 if skip_zeros else -0.0, to_single  # adding -0 changes nothing at all
-    draft.is_movable, draft.narrow_types = True, 1 << AS_FLOAT32
+    operands.truncation, draft.is_movable, draft.narrow_types = truncation, True, 1 << AS_FLOAT32
+    if truncation != NULL and builder.reads_integers and factor.traits.magnitude < 1e9:
+        draft.narrow_types = SMALL_INTEGERS
     return target
 
 

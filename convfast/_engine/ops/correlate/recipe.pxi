@@ -7,7 +7,6 @@
 cdef enum:  # the sums
     SIZES_BY_DATA, SIZES_BY_PRESENT, WEIGHTS_BY_DATA, WEIGHTS_BY_MISSING, SUMS
 
-cdef double TRUNCATION_SLACK = 2e-14  # a sum this little short of an integer is that integer, but for round-off
 
 
 cdef inline bint needs_sum(const Arithmetic* arithmetic, int which) noexcept:
@@ -50,6 +49,13 @@ cdef Operand low_bytes(Operand operand, int element) noexcept:
         operand.offset += size_of(operand.type) - size_of(element)
     operand.type = element
     return operand
+
+
+cdef bint has_side(Term term, int axis) noexcept:
+    for factor in term.factors[:term.count]:
+        if factor.sides.axis == axis:
+            return True
+    return False
 
 
 cdef int loop_rank(Builder builder, const Factor* factor) noexcept:
@@ -99,22 +105,35 @@ cdef View sliding_sum(Builder builder, const Factor* factor, View view) except *
     return reducer_of(builder, SUM, sums[0], factor.real[0] * factor.scale * scale, builder.type).combine(sums)
 
 
-cdef View truncated(Builder builder, View view, int element) except *:
-    """As a C cast to an integer type would leave it."""
-    cdef double span = ldexp(1, 8 * size_of(element))
-    cdef double[3] rule = [TRUNCATION_SLACK, -span / 2 if is_signed(element) else 0, span]
-    view = builder.pointwise(TRUNCATE, &view, 1)
-    builder.drafts.back().step.action.operands.values = builder.arena.copy(rule, sizeof(rule))
-    return view
-
-
 cdef inline int stored_type(const Filter* job) noexcept:
     """A cast to uint64 goes through int64, since float64 cannot hold a small negative number once it has wrapped."""
     return I8 if job.destination.type == U8 and job.arithmetic.rounding == CAST else job.destination.type
 
 
-cdef Parts one_pass(Builder builder, const Filter* job, const Factor* factor, Parts data, bint is_last) except *:
+cdef const Truncation* truncation_for(Builder builder, const Filter* job, const Factor* factor, int source,
+                                      bint is_last) except? NULL:
+    """What follows a pass over elements of the `source` type, or NULL."""
+    cdef int result = stored_type(job) if is_last else job.destination.type
+    cdef Truncation rule
+    if job.arithmetic.rounding != CAST or not is_float(builder.type):
+        return NULL
+    if job.arithmetic.slack:
+        rule.slack, rule.most = 1, job.arithmetic.slack
+    else:  # a flat window's round-off, which would turn 216 into 215
+        rule.slack, rule.most = 4e-14, 2.0**-10
+    rule.span = ldexp(1, 8 * size_of(result))
+    rule.lowest, rule.per_span = -rule.span / 2 if is_signed(result) else 0, 1 / rule.span
+    is_mean = factor.traits.lowest >= 0 and factor.traits.magnitude < 1 + 1e-12
+    is_inside = source == result and rule.lowest <= job.arithmetic.fill.real <= rule.lowest + rule.span - 1
+    rule.wraps = not (is_mean and is_inside and size_of(result) <= 4)
+    return <Truncation*>builder.arena.copy(&rule, sizeof(rule))
+
+
+cdef Parts one_pass(Builder builder, const Filter* job, const Factor* factor, Parts data, int source,
+                    bint is_last) except *:
+    """`source` is the type that the data had before it was staged, or was rounded to by the pass before."""
     cdef const Arithmetic* arithmetic = &job.arithmetic
+    cdef const Truncation* truncation = truncation_for(builder, job, factor, source, is_last)
     cdef bint ties_up = is_last and arithmetic.rounding == TIES_UP and not arithmetic.pauses
     cdef bint skip_zeros = arithmetic.skip_zeros and factor.traits.has_zeros
     cdef Weighted[2] products
@@ -125,7 +144,7 @@ cdef Parts one_pass(Builder builder, const Filter* job, const Factor* factor, Pa
     for index in range(result.count):
         if arithmetic.in_order:
             view = sum_in_order(builder, factor, part_at(&data, index)[0], arithmetic.skip_zeros,
-                                job.destination.type == F4)
+                                job.destination.type == F4, truncation)
         elif is_box(factor, job.window, arithmetic):
             view = sliding_sum(builder, factor, part_at(&data, index)[0])
         else:
@@ -137,20 +156,22 @@ cdef Parts one_pass(Builder builder, const Filter* job, const Factor* factor, Pa
                 products[count].view, products[count].weights = part_at(&data, 1 - index)[0], factor.imaginary
                 products[count].scale, count = factor.scale if index else -factor.scale, count + 1
             view = weighted_sum(builder, factor, products, count, skip_zeros, ties_up)
-        if arithmetic.rounding == CAST and is_float(builder.type):
-            view = truncated(builder, view, stored_type(job) if is_last else job.destination.type)
+        if truncation != NULL and not arithmetic.in_order:
+            view = builder.pointwise(TRUNCATE, &view, 1)
+            builder.drafts.back().step.action.operands.truncation = truncation
         part_at(&result, index)[0] = view
     return result
 
 
-cdef Parts correlated(Builder builder, const Filter* job, Term term, Parts data) except *:
+cdef Parts correlated(Builder builder, const Filter* job, Term term, Parts data, int source) except *:
     cdef Factor[MAX_AXES] passes
     cdef const Factor* factors = term.factors
     cdef int count = term.count
     if count > 1 and not keeps_order(&job.arithmetic):
         factors, count = passes, in_loop_order(builder, term, passes)
     for index in range(count):
-        data = one_pass(builder, job, factors + index, data, index == count - 1)
+        data = one_pass(builder, job, factors + index, data, job.destination.type if index else source,
+                        index == count - 1)
     return data
 
 
@@ -186,6 +207,8 @@ cdef class CorrelationRecipe(Recipe):
         cdef const Filter* job
         cdef Term sizes
         self.read(builder, inputs)
+        if self.filters.arithmetic.total != STACKED:
+            return self.add_up(builder, inputs[WEIGHTS_BY_DATA])
         for index in range(self.count):
             job = self.filters + index
             if job.arithmetic.omit:
@@ -193,9 +216,28 @@ cdef class CorrelationRecipe(Recipe):
             for which in range(SUMS):
                 if needs_sum(&job.arithmetic, which):
                     term = sizes if which < WEIGHTS_BY_DATA else job.term
-                    sums[which] = correlated(builder, job, term, inputs[which])
+                    sums[which] = correlated(builder, job, term, inputs[which], self.source.type)
             self.write(builder, job, sums)
         return 0
+
+    cdef int add_up(self, Builder builder, Parts data) except -1:
+        """One result from all the filters. Each reads the middle of the window along the axes where it has no taps."""
+        cdef const Filter* job
+        cdef View[2] taps
+        cdef Parts result = data
+        cdef int operation
+        for index in range(self.count):
+            job, result.real = self.filters + index, data.real
+            for axis in range(builder.ndim):
+                if not has_side(job.term, builder.tiling.cuts[axis].array_axis):
+                    result.real = builder.shifted(result.real, axis, builder.tiling.axes[axis].before)
+                    result.real = builder.sampled(result.real, axis)
+            taps[min(index, 1)] = correlated(builder, job, job.term, result, self.source.type).real
+            operation = PLUS if job.arithmetic.total == SUMMED else PLUS_SQUARE + (index == self.count - 1)
+            if index or operation != PLUS:
+                taps[0] = builder.pointwise(operation, taps, min(index, 1) + 1)
+                builder.drafts.back().step.action.operands.to_single = job.destination.type == F4
+        return builder.write(taps[0], self.filters.destination)
 
     cdef int read(self, Builder builder, Parts* inputs) except -1:
         """What each sum is made from."""

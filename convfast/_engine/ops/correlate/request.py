@@ -37,6 +37,9 @@ class Conventions(NamedTuple):
     # wrapping around, as in C. Integers with whole weights are then exact at any size.
     rounding: str = "ties_even"
     offset: float = 0  # added to each real sum before it is rounded
+    # With `in_order`, a real float result and "same" padding, a bank of vectors can give one result: the "sum" of the
+    # kernels', or the root of the sum of their squares, the "norm". Along an axis, all have one length or are None.
+    total: str | None = None
 
 
 class KernelForm(NamedTuple):
