@@ -18,11 +18,16 @@ from convfast._engine.runtime import threads as _threads
 from convfast._engine.runtime.threads import set_workers
 from convfast._version import __version__
 from convfast.filters import convolve, correlate, explain, filter_bank, gaussian_filter
+from convfast.medians import median_filter, median_pool, quantile_filter
+from convfast.moments import std_filter, sum_filter, sum_pool, var_filter
+from convfast.morphology import black_hat, closing, opening, top_hat
 from convfast.pooling import avg_pool, max_filter, max_pool, mean_filter, min_filter, min_pool, output_shape
 
 __all__ = [
     "__version__",
     "avg_pool",
+    "black_hat",
+    "closing",
     "convolve",
     "correlate",
     "explain",
@@ -32,11 +37,20 @@ __all__ = [
     "max_filter",
     "max_pool",
     "mean_filter",
+    "median_filter",
+    "median_pool",
     "min_filter",
     "min_pool",
+    "opening",
     "output_shape",
+    "quantile_filter",
     "runtime",
     "set_workers",
+    "std_filter",
+    "sum_filter",
+    "sum_pool",
+    "top_hat",
+    "var_filter",
 ]
 
 

@@ -11,6 +11,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from typing import Any
 
 NAN = float("nan")
@@ -76,6 +77,10 @@ def _pad(padding: Any, span: int) -> Sequence[int]:
     return _each(padding, 2)
 
 
+def _paddings(padding: Any, count: int) -> list[Any]:
+    return [padding] if count == 1 and _is_list(padding) and len(padding) == 2 else _each(padding, count)
+
+
 def _source(position: int, size: int, after: int, border: str) -> int | str:
     """The index that a position along a padded axis reads."""
     if 0 <= position < size:
@@ -121,10 +126,9 @@ def _slide(
 ) -> Any:
     """`result` of each window's (weight, value) pairs, for the cells that count."""
     shape, count = _shape(x), len(axes)
-    paddings = [padding] if count == 1 and _is_list(padding) and len(padding) == 2 else _each(padding, count)
     reads = []
     for axis, taps, pad, outside, step, spacing in zip(
-        axes, sides, paddings, _each(border, count), _each(stride, count), _each(dilation, count)
+        axes, sides, _paddings(padding, count), _each(border, count), _each(stride, count), _each(dilation, count)
     ):
         reads.append(_reads(shape[axis], taps, pad, outside, step, spacing, ceil))
         shape[axis] = len(reads[-1])
@@ -188,6 +192,14 @@ def convolve(x: Any, kernel: Any, **options: Any) -> Any:
     return correlate(x, _reversed(_nested(kernel)), **options)
 
 
+def _is_footprint(window: Any) -> bool:
+    return _is_list(window) and (_is_list(window[0]) or isinstance(window[0], bool))
+
+
+def _sides(window: Any, count: int) -> list[int]:
+    return _shape(window) if _is_footprint(window) else _each(window, count)
+
+
 def _pool(
     reduce: Callable[[list[Any]], Any],
     x: Any,
@@ -204,9 +216,8 @@ def _pool(
 ) -> Any:
     x, window = _nested(x), _nested(window)
     along = _axes(axes, len(_shape(x)))
-    is_footprint = _is_list(window) and (_is_list(window[0]) or isinstance(window[0], bool))
-    sides = _shape(window) if is_footprint else _each(window, len(along))
-    cells = {tap: 1 for tap in _indices(sides) if not is_footprint or _at(window, tap)}
+    sides = _sides(window, len(along))
+    cells = {tap: 1 for tap in _indices(sides) if not _is_footprint(window) or _at(window, tap)}
 
     def reduced(pairs: list[tuple[Any, Any]]) -> Any:
         if not pairs:
@@ -236,6 +247,102 @@ def min_pool(x: Any, window: Any, **options: Any) -> Any:
 def avg_pool(x: Any, window: Any, **options: Any) -> Any:
     """The mean of each window's cells."""
     return _pool(_mean, x, window, **options)
+
+
+def sum_pool(x: Any, window: Any, **options: Any) -> Any:
+    """The sum of each window's cells."""
+    return _pool(_sum, x, window, **options)
+
+
+def _quantile(q: float, values: list[Any]) -> Any:
+    """Between integers, the answer is an exact `Fraction`."""
+    position, ordered = q * (len(values) - 1), sorted(values)
+    low, high, part = ordered[math.floor(position)], ordered[math.ceil(position)], position % 1
+    if low == high:
+        return low
+    if math.isinf(low) or math.isinf(high):
+        return low + high
+    exact = Fraction(low) + (Fraction(high) - Fraction(low)) * Fraction(part)
+    return exact if isinstance(low, int) and isinstance(high, int) else float(exact)
+
+
+def median_pool(x: Any, window: Any, **options: Any) -> Any:
+    """The middle one of each window's cells, or the mean of the middle two."""
+    return _pool(functools.partial(_quantile, 0.5), x, window, **options)
+
+
+def _sliding(pool: Callable[..., Any]) -> Callable[..., Any]:
+    return functools.partial(pool, stride=1, padding="same")
+
+
+max_filter, min_filter, mean_filter = map(_sliding, (max_pool, min_pool, avg_pool))
+sum_filter, median_filter = map(_sliding, (sum_pool, median_pool))
+
+
+def quantile_filter(x: Any, window: Any, q: float, **options: Any) -> Any:
+    """The value at position `q * (count - 1)` among each window's sorted cells, interpolated linearly."""
+    return _sliding(_pool)(functools.partial(_quantile, q), x, window, **options)
+
+
+def _variance(ddof: float, values: list[Any]) -> float:
+    if len(values) <= ddof or not all(map(math.isfinite, values)):
+        return NAN
+    exact = list(map(Fraction, values))
+    mean = sum(exact) / len(exact)
+    return float(sum((value - mean) ** 2 for value in exact) / (len(exact) - Fraction(ddof)))
+
+
+def var_filter(x: Any, window: Any, *, ddof: float = 0, **options: Any) -> Any:
+    """The sum of the squared distances of each window's cells from their mean, over `count - ddof`."""
+    return _sliding(_pool)(functools.partial(_variance, ddof), x, window, **options)
+
+
+def std_filter(x: Any, window: Any, *, ddof: float = 0, **options: Any) -> Any:
+    """The square root of `var_filter`."""
+    return _sliding(_pool)(lambda values: math.sqrt(_variance(ddof, values)), x, window, **options)
+
+
+def _opened(
+    closes: bool,
+    subtracts: bool,
+    x: Any,
+    window: Any,
+    *,
+    stride: Any = 1,
+    padding: Any = "same",
+    dilation: Any = 1,
+    ceil: bool = False,
+    axes: Any = None,
+    **options: Any,
+) -> Any:
+    """An opening or closing, or its difference from x. The second pass's padding restores the shape of x."""
+    x, window = _nested(x), _nested(window)
+    shape, along = _shape(x), _axes(axes, len(_shape(x)))
+    sides = _sides(window, len(along))
+    reaches = [(side - 1) * spacing for side, spacing in zip(sides, _each(dilation, len(along)))]
+    pads = [_pad(pad, reach + 1) for pad, reach in zip(_paddings(padding, len(along)), reaches)]
+    passes = [(min_pool, window), (max_pool, _reversed(window) if _is_footprint(window) else window)]
+    if closes:
+        passes, pads = passes[::-1], [pad[::-1] for pad in pads]
+    result = x
+    for pool, cells in passes:
+        result = pool(result, cells, stride=1, padding=pads, dilation=dilation, axes=along, **options)
+        pads = [(reach - before, reach - after) for (before, after), reach in zip(pads, reaches)]
+    steps = [1] * len(shape)
+    for axis, step in zip(along, sides if stride is None else _each(stride, len(along))):
+        steps[axis] = step
+
+    def output(index: tuple[int, ...]) -> Any:
+        cell = [position * step for position, step in zip(index, steps)]
+        value, own = _at(result, cell), _at(x, cell)
+        return value if not subtracts else value - own if closes else own - value
+
+    return _build([math.ceil(size / step) for size, step in zip(shape, steps)], output)
+
+
+opening, top_hat, closing, black_hat = (
+    functools.partial(_opened, closes, subtracts) for closes in (False, True) for subtracts in (False, True)
+)
 
 
 class _Layer:

@@ -23,8 +23,8 @@ from .support import (
 pytestmark = pytest.mark.usefixtures("target", "tiles")
 
 
-def random_pool(rng, types):
-    shape, window, options = random_geometry(rng, [*BORDERS, "ignore", "ignore", "ignore"], work=10_000)
+def random_pool(rng, types, work=10_000):
+    shape, window, options = random_geometry(rng, [*BORDERS, "ignore", "ignore", "ignore"], work)
     if rng.random() < 0.35:
         window = rng.random(window) < pick(rng, [0.4, 0.95])
         window.flat[rng.integers(window.size)] = True
@@ -91,3 +91,82 @@ def test_integer_means_round_to_even(rng):
     np.testing.assert_array_equal(cf.avg_pool(x, side, dtype=x.dtype, **options), np.rint(expected))
     np.testing.assert_array_equal(cf.avg_pool(x, side, **options), expected.astype("f4"))
     np.testing.assert_array_equal(cf.max_pool(x, side, **options), reference.max_pool(x, side, **options))
+
+
+def assert_rounds_to(result, expected, slack=0):
+    """For a result in the input's type. `slack` is in units of the last place of 1, for floats."""
+    if result.dtype.kind == "f":
+        expected = expected.astype(float)
+        assert_close(result, expected, np.finfo(result.dtype).eps * (np.abs(expected) / 1.99 + slack))
+        np.testing.assert_array_equal(np.isnan(result), np.isnan(expected))
+    else:
+        known = expected == expected
+        assert result[known].tolist() == [round(value) for value in expected[known]]
+
+
+@given(generators)
+def test_medians_are_exact(rng):
+    x, window, options = random_pool(rng, [*REAL_TYPES, "f4", "f8", "u1"])
+    if results := both("median_pool", x, window, options):
+        assert results[0].dtype == x.dtype.newbyteorder("=")
+        assert_rounds_to(*results)
+
+
+@given(generators)
+def test_quantiles_interpolate(rng):
+    x, window, options = random_pool(rng, ["?", "i1", "u1", "i2", "u2", "i4", "f4", "f8"])
+    q = pick(rng, [0, 0.125, 0.75, 1, *[rng.random()] * (x.dtype.kind == "f")])
+    if results := both("quantile_filter", x, window, {**options, "q": q}):
+        assert_rounds_to(*results, slack=8)
+
+
+@given(generators)
+def test_sums_are_locally_accurate(rng):
+    x, window, options = random_pool(rng, [*REAL_TYPES, "c8", "c16", "u1", "u1", "f4", "f8"])
+    if results := both("sum_pool", x, window, options):
+        result, expected = results
+        assert result.dtype == cf.avg_pool(x, window, **options).dtype
+        sizes = np.nan_to_num(np.abs(np.ma.getdata(x).astype(complex)), posinf=0)
+        largest = reference.sum_pool(sizes, window, **{**options, "nan": "propagate"})
+        assert_close(result, expected.astype(complex), tolerance(result.dtype, 1) * np.array(largest))
+
+
+@given(generators)
+def test_spread_is_accurate_far_from_zero(rng):
+    x, window, options = random_pool(rng, [*REAL_TYPES, *["f4", "f8"] * 3], work=2000)
+    if x.dtype.kind == "f" and x.itemsize > 2:
+        x = x / 10 + pick(rng, [0, 1000 if x.itemsize == 4 else 1e9])
+    ddof = pick(rng, [0, 0, 1, 2.5])
+    if results := both("std_filter", x, window, {**options, "ddof": ddof}):
+        result, expected = results[0], results[1].astype(float)
+        sizes = np.nan_to_num(np.abs(np.ma.getdata(x).astype(float)), posinf=0)
+        largest = np.array(reference.max_pool(sizes, window, **{**options, "nan": "propagate"}))
+        assert_close(result, expected, tolerance(result.dtype, 1) * expected + 4 * np.finfo(float).eps * largest)
+        variance = np.ma.getdata(cf.var_filter(x, window, ddof=ddof, **options))
+        np.testing.assert_allclose(np.sqrt(variance), result, 2 * np.finfo(result.dtype).eps)
+
+
+@given(generators)
+def test_morphology_is_exact(rng):
+    x, window, options = random_pool(rng, [*REAL_TYPES, "f4", "u1", "?"], work=2000)
+    options["padding"] = [padding if isinstance(padding, str) else "same" for padding in options["padding"]]
+    options["dilation"] = [min(dilation, 3) for dilation in options["dilation"]]
+    name = pick(rng, ["opening", "closing", "top_hat", "black_hat"])
+    spans = (np.array(window.shape if isinstance(window, np.ndarray) else window) - 1) * options["dilation"] + 1
+    if (spans > np.take(x.shape, options["axes"])).any():
+        options["padding"] = "same"
+    try:
+        expected = np.array(getattr(reference, name)(x, window, **options), object)
+    except ValueError:
+        with pytest.raises(ValueError, match="holds no cell"):
+            getattr(cf, name)(x, window, **options)
+        return
+    result, known = getattr(cf, name)(x, window, **options), expected == expected
+    assert result.dtype == x.dtype.newbyteorder("=")
+    if np.ma.isMaskedArray(x):
+        np.testing.assert_array_equal(result.mask, ~known)
+    if x.dtype.kind == "f":
+        assert_rounds_to(np.ma.getdata(result), expected)
+    else:
+        low, high = (0, 1) if x.dtype.kind == "b" else (np.iinfo(result.dtype).min, np.iinfo(result.dtype).max)
+        assert np.ma.getdata(result)[known].tolist() == [min(max(value, low), high) for value in expected[known]]

@@ -121,9 +121,11 @@ def crop_functions(kind: str) -> list[tuple[str, Any, str, Any]]:
             "avg_pool",
             lambda job: cf.avg_pool(job.x, 2),
             "numpy",
-            lambda job: (even := job.x[: len(job.x) // 2 * 2, : job.x.shape[1] // 2 * 2])
-            .reshape(len(even) // 2, 2, -1, 2)
-            .mean((1, 3)),
+            lambda job: (
+                (even := job.x[: len(job.x) // 2 * 2, : job.x.shape[1] // 2 * 2])
+                .reshape(len(even) // 2, 2, -1, 2)
+                .mean((1, 3))
+            ),
         ),
     ]
 

@@ -11,6 +11,7 @@ cdef enum:  # a type that a loop reads or writes itself, which saves a pass
 
 cdef enum:  # the operations of `combine` and the slides
     MAX, MIN, SUM, NANMAX, NANMIN
+    MOMENTS, VARIANCE, DEVIATION  # what `merge_moments` writes
 
 cdef enum:  # of `weigh_in_order`: how the taps after the first are taken
     SINGLY, PAIRS_ADDED, PAIRS_SUBTRACTED
@@ -82,8 +83,9 @@ cdef struct Loops:
     int column_height  # the most that `weigh` takes
     void (*survey)(const double* weights, Py_ssize_t count, Traits*) noexcept nogil
     Loop[TYPES] move, swap, combine, slide_down, slide_along, weigh_down, weigh_along, weigh_dot, pointwise, hide
+    Loop[TYPES] difference
     Loop[TYPES][TYPES] convert
-    Loop weigh_in_order, shift_down
+    Loop weigh_in_order, shift_down, cell_moments, merge_moments
 
 
 cdef inline int size_of(int element) noexcept nogil:

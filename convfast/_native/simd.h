@@ -1,6 +1,7 @@
 // The primitives that Cython cannot spell: one machine vector, and what the CPU supports.
 // Define VECTOR_BYTES to force a width, or PLAIN_VECTORS for the array form that MSVC gets.
 #pragma once
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
@@ -157,6 +158,38 @@ template <class T> HOT Vec<T> unfused(Vec<T> a) {
 // Rounded to float32's precision and range.
 HOT Vec<double> as_single(Vec<double> a) { return cast<double>(cast<float>(a)); }
 template <class T> HOT T lane(Vec<T> a, int i) { return a.v[i]; }
+
+HOT Vec<double> square_root(Vec<double> a) {
+#if INTRINSIC_BYTES
+    return {X86(sqrt_pd)(a.v)};
+#else
+    for (int i = 0; i < LANES<double>; i++) a.v[i] = std::sqrt(a.v[i]);
+    return a;
+#endif
+}
+HOT int count_bits(uint64_t word) {
+#if defined(__POPCNT__) || (defined(__aarch64__) && defined(__GNUC__))
+    return __builtin_popcountll(word);
+#else
+    word -= word >> 1 & 0x5555555555555555;
+    word = (word & 0x3333333333333333) + (word >> 2 & 0x3333333333333333);
+    return ((word + (word >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
+#endif
+}
+// In how many lanes a is less than b.
+HOT int count_less(Vec<int16_t> a, Vec<int16_t> b) {
+#if INTRINSIC_BYTES == 64
+    return count_bits(_mm512_cmplt_epi16_mask((__m512i)a.v, (__m512i)b.v));
+#elif INTRINSIC_BYTES == 32
+    return count_bits((uint32_t)_mm256_movemask_epi8((__m256i)(a.v < b.v))) / 2;
+#else
+    const Vec<int16_t> ones = if_less(a, b, splat<int16_t>(1), splat<int16_t>(0));
+    uint64_t words[VECTOR_BYTES / 8], total = 0;
+    memcpy(words, &ones, sizeof words);
+    for (uint64_t word : words) total += word;
+    return total * 0x0001000100010001 >> 48;
+#endif
+}
 
 // The first `count` lanes (0 to all) and no memory past them; the other lanes load as 0.
 template <class T, int N = LANES<T>> HOT Vec<T, N> load_first(const T* p, int count) {

@@ -1,4 +1,4 @@
-from libc.stdint cimport uint16_t
+from libc.stdint cimport int16_t, uint16_t, uint64_t
 
 
 cdef extern from "simd.h" nogil:
@@ -44,6 +44,9 @@ cdef extern from "simd.h" nogil:
     void transpose[T](Regs[T]*)
     const char* opaque(const char*)
     T lane[T](Vec[T], int)
+    Vec[double] square_root(Vec[double])
+    int count_bits(uint64_t)
+    int count_less(Vec[int16_t], Vec[int16_t])
 
     # Unrolls the loop that follows, whose bounds must be literals, early enough for its arrays to become registers.
     # The name ends in a comment, which swallows the parentheses that Cython adds.

@@ -6,6 +6,7 @@ the x axis towards the y axis. Kernels are ordinary arrays: the filters find the
 
 from convfast.kernels._named import compass, get, names
 from convfast.kernels._sampled import (
+    ball,
     box,
     difference_of_gaussians,
     disk,
@@ -18,6 +19,7 @@ from convfast.kernels._separable import Separable
 
 __all__ = [
     "Separable",
+    "ball",
     "box",
     "compass",
     "difference_of_gaussians",

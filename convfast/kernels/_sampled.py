@@ -109,6 +109,13 @@ def motion_blur(length: float, angle: float) -> np.ndarray:
     return weights / weights.sum()
 
 
+def _round_footprint(radius: float, ndim: int) -> np.ndarray:
+    radius = non_negative("radius", radius)
+    _check_size([2 * int(radius) + 1] * ndim, f"radius={radius}")
+    first, *others = np.ix_(*[_offsets(int(radius)) ** 2] * ndim)
+    return first <= radius**2 - sum(others)
+
+
 def disk(radius: float) -> np.ndarray:
     """The boolean footprint of the cells with x² + y² ≤ radius².
 
@@ -117,10 +124,16 @@ def disk(radius: float) -> np.ndarray:
            [1, 1, 1],
            [0, 1, 0]])
     """
-    radius = non_negative("radius", radius)
-    _check_size([2 * int(radius) + 1] * 2, f"radius={radius}")
-    squares = _offsets(int(radius)) ** 2
-    return squares[:, None] <= radius**2 - squares
+    return _round_footprint(radius, 2)
+
+
+def ball(radius: float) -> np.ndarray:
+    """The boolean footprint of the cells with x² + y² + z² ≤ radius².
+
+    >>> ball(1).sum(axis=(1, 2))
+    array([1, 5, 1])
+    """
+    return _round_footprint(radius, 3)
 
 
 def laplacian_of_gaussian(sigma: float) -> np.ndarray:

@@ -43,10 +43,6 @@ cdef Stretch stretch_at(const Axis* axis, Size position) noexcept nogil:
     return run
 
 
-cdef inline Size counted_end(const Axis* axis) noexcept nogil:
-    return axis.size if axis.border == IGNORE else axis.size + axis.after
-
-
 cdef Size cells_counted(const Axis* axis, Size output) noexcept nogil:
     """How many taps of this output's window are neither ignored nor overhanging."""
     cdef Size first = output * axis.stride - axis.before, skipped = 0

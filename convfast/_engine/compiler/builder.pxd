@@ -38,6 +38,7 @@ cdef class Builder:
     cdef int type, ndim, lane_axis
     cdef bint in_place, reads_integers
     cdef View readable
+    cdef Size workspace_bytes  # at the start of the scratch, which no block may use
     cdef vector[Draft] drafts
     cdef vector[Block] blocks
 

@@ -7,7 +7,7 @@ cdef Size place_blocks(Builder builder) except -1:
     cdef Block* places = <Block*>builder.arena.take(builder.blocks.size() * sizeof(Block))
     cdef Block* block
     cdef Draft* draft
-    cdef Size end = 0
+    cdef Size end = builder.workspace_bytes
     cdef int index, place, count = 0
     for index in range(<int>builder.drafts.size()):
         draft = &builder.drafts[index]

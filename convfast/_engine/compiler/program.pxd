@@ -1,4 +1,4 @@
-from convfast._engine.core.geometry cimport Axis, Size
+from convfast._engine.core.geometry cimport MAX_AXES, Axis, Size
 from convfast._engine.core.layout cimport Arena
 from convfast._engine.runtime.plan cimport Stage
 from convfast._native.loop cimport Loop, Operands
@@ -11,6 +11,7 @@ cdef enum:  # kinds of step
     APPLY
     STAGE  # the source is read through the borders
     AVERAGE  # the operands get each window's count of cells, through the first row of scratch
+    WHOLE_TILE  # the action's loop is a TileLoop
 
 # How one axis is cut into tiles, and how a tile's input lies along it in scratch: as one stretch of every
 # `spacing`-th element or, where that would be mostly gaps, as one of `segments` stretches for each tap.
@@ -55,6 +56,19 @@ cdef struct Step:
 cdef struct Extent:
     Size count
     Size source, target  # strides, in bytes
+
+cdef struct Tile:
+    const Axis* axes
+    const Cut* cuts
+    int ndim
+    int lane_axis
+    Size ahead  # bytes from its outputs' place in the input to what the next tile reads afresh, or 0
+    Size[MAX_AXES] first
+    Size[MAX_AXES] count
+    Extent[MAX_AXES] box
+
+# For work that needs more than a plane. Its workspace is the start of the scratch.
+ctypedef void (*TileLoop)(const Step*, const Tile*, const char* source, char* target, char* scratch) noexcept nogil
 
 
 cdef class Program(Stage):

@@ -7,7 +7,8 @@ tile's input, with its halo and borders, into scratch; the last ones write the r
 cimport cython
 cimport numpy as cnp
 
-from convfast._engine.core.geometry cimport CONSTANT, IGNORE, MAX_AXES, REFLECT, SYMMETRIC, WRAP, divide_up, span_of
+from convfast._engine.core.geometry cimport (CONSTANT, IGNORE, MAX_AXES, REFLECT, SYMMETRIC, WRAP, counted_end,
+                                             divide_up, span_of)
 from convfast._engine.core.layout cimport MAX_ARRAYS
 from convfast._native.jobs cimport Job
 from convfast._native.loop cimport Plane

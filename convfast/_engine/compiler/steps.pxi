@@ -1,16 +1,5 @@
 # The kinds of step, each run on one tile.
 
-cdef struct Tile:
-    const Axis* axes
-    const Cut* cuts
-    int ndim
-    int lane_axis
-    Size ahead  # bytes from its outputs' place in the input to what the next tile reads afresh, or 0
-    Size[MAX_AXES] first
-    Size[MAX_AXES] count
-    Extent[MAX_AXES] box
-
-
 cdef void stage(Tile* tile, const Step* step, int index, const char* source, char* target, int origin) noexcept nogil:
     """Copy the tile's input, one combination of straight runs at a time, from axis `index` on."""
     cdef Extent[MAX_AXES] constant
@@ -102,6 +91,14 @@ cdef int run_steps(Tile* tile, const Step* steps, int count, const View* streame
         source, target = address(&step.source, arrays, scratch), address(&step.target, arrays, scratch)
         if step.kind == STAGE:
             stage(tile, step, 0, source, target, FROM_DATA)
+            continue
+        if step.kind == WHOLE_TILE:
+            for axis in range(tile.ndim):
+                if step.source.slot >= 0:
+                    source += tile.first[axis] * tile.axes[axis].stride * step.source.spans[axis].stride
+                if step.target.slot != SCRATCH:
+                    target += tile.first[axis] * step.target.spans[axis].stride
+            (<TileLoop>step.action.loop)(step, tile, source, target, scratch)
             continue
         for axis in range(tile.ndim):
             span = step.target.spans + axis

@@ -15,6 +15,7 @@ MAX_EXTENT = 2**46  # of a padded axis; far beyond any memory, and far from over
 MAX_RESULT_BYTES = 2**56
 MAX_RADIUS, MAX_ORDER = 2**22, 100  # of a Gaussian
 LONGEST_MEAN, LONGEST_MEAN_AXES = 2**16, 16  # in cells, or in lengths of the axis, where the border counts
+LARGEST_RANK_WINDOW = 2**22  # cells; sorting more would keep an interrupt waiting
 SPARE_SCRATCH_BYTES, SCRATCH_COPIES = 2**30, 8  # for a thread: this much beyond so many copies of the input
 
 KEPT_ENTRIES, KEPT_BYTES = 1024, 32 << 20  # in the cache

@@ -66,6 +66,15 @@ cdef inline Size overrun(const Axis* axis) noexcept nogil:
     return max((axis.outputs - 1) * axis.stride + span_of(axis) - axis.before - axis.size, 0)
 
 
+cdef inline Size counted_end(const Axis* axis) noexcept nogil:
+    return axis.size if axis.border == IGNORE else axis.size + axis.after
+
+
+cdef inline void drop_overhang(Axis* axis) noexcept nogil:
+    """Shorten a box by the taps that lie past the padding in every window."""
+    axis.taps = min(axis.taps, (axis.before + axis.size + axis.after - 1) // axis.dilation + 1)
+
+
 cdef inline bint drops_cells(const Axis* axis) noexcept nogil:
     """Whether some window has cells that do not count."""
     return overrun(axis) > axis.after or (axis.border == IGNORE and (axis.before or overrun(axis)))

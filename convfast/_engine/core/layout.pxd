@@ -37,7 +37,7 @@ cdef class Arena:
     cdef list held
     cdef void* take(self, Size nbytes) except NULL
     cdef void* copy(self, const void* source, Size nbytes) except NULL
-    cdef int hold(self, cnp.ndarray array) except -1
+    cdef int hold(self, owner) except -1
 
 
 cdef int element_type(cnp.dtype dtype) except -1

@@ -45,9 +45,10 @@ cdef class Arena:
     cdef void* copy(self, const void* source, Size nbytes) except NULL:
         return memcpy(self.take(nbytes), source, nbytes) if nbytes else self.take(0)
 
-    cdef int hold(self, cnp.ndarray array) except -1:
-        """Keep an array alive for as long."""
-        self.held, self.nbytes = [self.held, array], self.nbytes + cnp.PyArray_NBYTES(array)
+    cdef int hold(self, owner) except -1:
+        """Keep an array or another arena alive for as long."""
+        self.held = [self.held, owner]
+        self.nbytes += (<Arena>owner).nbytes if type(owner) is Arena else cnp.PyArray_NBYTES(owner)
         return 0
 
 

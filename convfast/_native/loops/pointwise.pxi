@@ -81,7 +81,31 @@ cdef int hide(const uint8_t* mask, number* target, const Plane* plane, const Ope
     return 0
 
 
+cdef int difference(const number* source, number* target, const Plane* plane, const Operands* operands) noexcept nogil:
+    """The first tap less the second. Integers saturate."""
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(number), length = plane.length, other = operands.taps[1], x, _row
+    cdef bint has_sign = <number>-1 < <number>1
+    cdef uint64_t top = <uint64_t>-1 >> (65 - 8 * sizeof(number))
+    cdef Vec[number] a, b
+    for _row in range(plane.rows):
+        x = 0
+        while x < length:
+            a, b = load(source + x), load(<const number*>at(source + x, other))
+            if not (number is float or number is double):
+                if has_sign:
+                    b = larger(b, subtract(larger(a, splat(<number>-1)), splat(<number>top)))
+                    b = smaller(b, subtract(smaller(a, splat(<number>-1)), splat(<number>~top)))
+                else:
+                    b = smaller(a, b)
+            store_first(target + x, subtract(a, b), min(length - x, lanes))
+            x += lanes
+        source = <const number*>at(source, plane.source_pitch)
+        target = <number*>at(target, plane.target_pitch)
+    return 0
+
+
 cdef void export_pointwise(const number* kind):
+    loops.difference[type_of(kind)] = <Loop>difference[number]
     loops.hide[type_of(kind)] = <Loop>hide[number]
     if number is float or number is double:
         loops.pointwise[type_of(kind)] = <Loop>pointwise[number]

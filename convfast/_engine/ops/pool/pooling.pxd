@@ -20,12 +20,14 @@ cdef struct MeanDivisor:
 
 # What a pool computes, apart from where its windows lie.
 cdef struct Reduction:
-    int operation  # MAX, MIN, or SUM for a mean
+    int operation  # MAX, MIN, SUM, VARIANCE or DEVIATION
     int work
     const Factor* cells  # a footprint, or NULL for a box
     Number fill
     bint omit
     bint slides  # whether long sums may be, which associates their terms differently from output to output
+    bint averages  # whether a SUM becomes a mean
+    double ddof
 
 
 cdef class Reducer:
@@ -34,7 +36,7 @@ cdef class Reducer:
     cdef int operation, type
     cdef double scale
     cdef bint slides
-    cdef Size most_terms
+    cdef Size most_terms, plane_bytes
 
     cdef View combine(self, Taps taps) except *
     cdef View box(self, uint64_t axes, const MeanDivisor* divisor) except *
@@ -46,7 +48,11 @@ cdef class Pooling(Plan):
     cdef Reduction reduction
     cdef bint takes_footprint, double
 
+    cdef const Factor* read_window(self, Schedule schedule, stencil, Size* taps) except? NULL
+    cdef int check_cells(self, const Axis* window, const Factor* cells, x) except -1
     cdef int add_stages(self, Schedule schedule, const Axis* window, const Factor* cells) except -1
 
 
+cdef int add_mask_stage(Schedule schedule, const Axis* window, const Factor* cells, bint omit, Operand source,
+                        Operand destination) except -1
 cdef Reducer reducer_of(Builder builder, int operation, View source, double scale, int element)

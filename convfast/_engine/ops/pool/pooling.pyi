@@ -14,3 +14,6 @@ class Pooling(Plan):
         fill: complex,
         takes_footprint: bool,
     ) -> None: ...
+
+class Morphology(Pooling):
+    def __init__(self, strided: Geometry, subtracts: bool, *arguments: object) -> None: ...

@@ -4,14 +4,19 @@ cimport cython
 from libc.math cimport INFINITY, NAN, fabs, floor, frexp, ldexp, pow
 from libc.string cimport memset
 
-from convfast._engine.compiler.builder cimport Draft, Parts, Recipe, build_program, part_at
-from convfast._engine.compiler.program cimport APPLY, AVERAGE, Cut
+from convfast._engine.compiler.builder cimport Block, Draft, Parts, Recipe, build_program, part_at
+from convfast._engine.compiler.program cimport APPLY, AVERAGE, Cut, Span
 from convfast._engine.compiler.tiling cimport Demand, Split, Tiling, tiling_for
 from convfast._engine.core.factors cimport Side, Weigher, advance, terms_per_sum, weigher_of
-from convfast._engine.core.geometry cimport (IGNORE, MAX_AXES, Geometry, bounded, distinct_taps, divide_up, drops_cells,
-                                             is_batch, span_of, window_record, window_taps)
-from convfast._engine.core.layout cimport NO_MASK, element_type, is_plain, mask_of, read_number, real_number
+from convfast._engine.core.geometry cimport (IGNORE, MAX_AXES, WRAP, Geometry, batch_axis, bounded, distinct_taps,
+                                             divide_up, drop_overhang, drops_cells, is_batch, overrun, span_of,
+                                             window_outputs, window_record, window_taps)
+from convfast._engine.core.layout cimport (NO_MASK, element_type, is_plain, mask_of, pack_strides, read_number,
+                                           real_number)
+from convfast._engine.runtime.plan cimport miniature
 from convfast._native.loop cimport *
+
+import numpy as np
 
 from convfast._engine.core import contract, costs
 from convfast._engine.core.validate import as_array, integer, per_axis
@@ -23,6 +28,7 @@ include "sliding.pxi"
 include "recipes.pxi"
 
 cdef Size LONGEST_MEAN = contract.LONGEST_MEAN, LONGEST_MEAN_AXES = contract.LONGEST_MEAN_AXES
+cdef dict OPERATIONS = {"max": MAX, "min": MIN, "mean": SUM, "sum": SUM, "var": VARIANCE, "std": DEVIATION}
 
 
 cdef int read_sides(window, int count, Size* taps) except -1:
@@ -69,6 +75,17 @@ cdef bint always_holds_a_cell(const Axis* window, int ndim, const Factor* cells)
     return cells.real[index] != 0
 
 
+cdef as_booleans(const Factor* cells):
+    cdef cnp.ndarray result = np.empty([side.length for side in cells.sides[:cells.ndim]], bool)
+    cdef Size[MAX_AXES] position
+    cdef Size index = cells.first
+    memset(position, 0, cells.ndim * sizeof(Size))
+    for cell in range(cells.taps):
+        (<char*>cnp.PyArray_DATA(result))[cell] = cells.real[index] != 0
+        advance(cells.sides, cells.ndim, position, &index)
+    return result
+
+
 cdef int check_mean_reach(const Axis* window, int ndim) except -1:
     for index in range(ndim):
         if window[index].border != IGNORE and window[index].taps > max(LONGEST_MEAN,
@@ -87,32 +104,41 @@ cdef class Pooling(Plan):
         """`work` is the type to compute in."""
         super().__init__(geometry, dtype)
         self.request, self.takes_footprint, self.double = request, takes_footprint, request.double
-        operation = MAX if request.operation == "max" else MIN if request.operation == "min" else SUM
-        self.reduction = Reduction(operation, element_type(work), NULL, read_number(fill), request.nan == "omit", True)
+        self.reduction = Reduction(OPERATIONS.get(request.operation, MAX), element_type(work), NULL, read_number(fill),
+                                   request.nan == "omit", True, request.operation == "mean", request.ddof)
+
+    cdef const Factor* read_window(self, Schedule schedule, stencil, Size* taps) except? NULL:
+        """Fill in the taps. Returns the footprint, or NULL for a box."""
+        if not self.takes_footprint:
+            read_sides(stencil, self.geometry.count, taps)
+            return NULL
+        stencil = stencil if cnp.PyArray_CheckExact(stencil) else as_array(stencil, "window")
+        if cnp.PyArray_NDIM(stencil) != self.geometry.count:
+            raise ValueError(f"window has shape {stencil.shape}, but {self.geometry.count} axes are filtered")
+        return read_footprint(schedule, self.geometry, stencil, taps)
+
+    cdef int check_cells(self, const Axis* window, const Factor* cells, x) except -1:
+        """That every window holds a cell."""
+        cdef int ndim = self.geometry.ndim
+        cdef bint drops = False
+        for index in range(ndim):
+            drops |= drops_cells(window + index)
+        if drops and not always_holds_a_cell(window, ndim, cells) and has_empty_window(
+                window_record(window, ndim), [drops_cells(window + index) for index in range(ndim)],
+                None if cells == NULL else as_booleans(cells), self.geometry.axes):
+            raise ValueError(
+                f"with padding={self.request.padding!r}, dilation={self.request.dilation!r} and "
+                f"ceil={self.request.ceil}, a window holds no cell of x, of shape {x.shape}, only ignored "
+                "padding; use less padding or another border")
+        return 0
 
     cdef int bind(self, Schedule schedule, cnp.ndarray x, stencil, cnp.ndarray out) except -1:
         cdef Axis* window = schedule.new_window(NULL)
-        cdef const Factor* cells = NULL
         cdef Size[MAX_AXES] taps
-        cdef bint drops = False
-        if self.takes_footprint:
-            stencil = stencil if cnp.PyArray_CheckExact(stencil) else as_array(stencil, "window")
-            if cnp.PyArray_NDIM(stencil) != self.geometry.count:
-                raise ValueError(f"window has shape {stencil.shape}, but {self.geometry.count} axes are filtered")
-            cells = read_footprint(schedule, self.geometry, stencil, taps)
-        else:
-            read_sides(stencil, self.geometry.count, taps)
+        cdef const Factor* cells = self.read_window(schedule, stencil, taps)
         self.geometry.place(<Size*>cnp.PyArray_DIMS(x), taps, window, "window")
-        for index in range(schedule.ndim):
-            drops |= drops_cells(window + index)
-        if drops and not always_holds_a_cell(window, schedule.ndim, cells) and has_empty_window(
-                window_record(window, schedule.ndim), [drops_cells(window + index) for index in range(schedule.ndim)],
-                None if cells == NULL else stencil != 0, self.geometry.axes):
-            raise ValueError(
-                f"with padding={self.request.padding!r}, dilation={self.request.dilation!r} and "
-                f"ceil={self.request.ceil}, a window holds no cell of x, of shape {(<object>x).shape}, only ignored "
-                "padding; use less padding or another border")
-        if self.reduction.operation == SUM:
+        self.check_cells(window, cells, x)
+        if counts_cells(self.reduction.operation):
             check_mean_reach(window, schedule.ndim)
         if schedule.windows is not None:
             schedule.windows.append(window_record(window, schedule.ndim))
@@ -131,10 +157,7 @@ cdef class Pooling(Plan):
                     window_taps(window, schedule.ndim) * ldexp(1, 8 * size_of(source.type)) > 2**23):
                 reduction.work = F8
             reduction.slides = source.type != F8
-        if is_float(reduction.work) or source.mask_slot == NO_MASK:
-            return add_reduction(schedule, reduction, window, source, values, -1)
-        # Integers have no NaN to carry the mask, so it is pooled apart: masked if any cell is, or if all are.
-        values.mask_slot = NO_MASK
-        add_reduction(schedule, reduction, window, source, values, -1)
-        reduction = Reduction(MIN if reduction.omit else MAX, U1, cells, real_number(0), False, True)
-        return add_reduction(schedule, reduction, window, mask_of(source), mask_of(schedule.destination), -1)
+        return add_masked_reduction(schedule, reduction, window, source, values)
+
+
+include "morphology.pxi"

@@ -26,19 +26,22 @@ cdef Number extreme_value(int element, bint is_highest) noexcept:
 @cython.final
 @cython.no_gc
 cdef class PoolRecipe(Recipe):
-    """A maximum, minimum or mean, from the source to the destination."""
+    """A maximum, minimum, sum, mean or spread, from the source to the destination."""
 
     cdef Reduction reduction
     cdef Operand source, destination
 
     cdef int emit(self, Builder builder) except -1:
-        return self.mean(builder) if self.reduction.operation == SUM else self.extreme(builder)
+        if self.reduction.operation >= MOMENTS:
+            return self.spread(builder)
+        if self.reduction.operation == SUM:
+            return self.mean(builder) if self.reduction.averages else self.total(builder)
+        return self.extreme(builder)
 
-    cdef View over_window(self, Builder builder, int operation, View view, double scale, int element,
-                          const MeanDivisor* divisor) except *:
-        cdef Reducer reducer = reducer_of(builder, operation, view, scale, element)
+    cdef View over_window(self, Reducer reducer, const MeanDivisor* divisor) except *:
+        cdef Builder builder = reducer.builder
         cdef uint64_t axes = 0
-        reducer.slides = self.reduction.slides
+        reducer.slides = self.reduction.slides and reducer.operation != MOMENTS
         if self.reduction.cells != NULL:
             return reducer.footprint(self.reduction.cells, divisor)
         for axis in range(builder.ndim):
@@ -54,7 +57,7 @@ cdef class PoolRecipe(Recipe):
         elif self.reduction.omit:
             operation, neutral = NANMAX if operation == MAX else NANMIN, hidden
         cdef Parts parts = builder.read_parts(self.source, self.reduction.fill, neutral, hidden, work)
-        parts.real = self.over_window(builder, operation, parts.real, 1, work, NULL)
+        parts.real = self.over_window(reducer_of(builder, operation, parts.real, 1, work), NULL)
         if not is_float(work) and not is_float(result) and is_signed(work) != is_signed(result):  # both of 64 bits
             taps.push_back(builder.copy(parts.real, work))
             taps.push_back(builder.copy(builder.constant(extreme_value(result, result == I8)), work))
@@ -64,7 +67,7 @@ cdef class PoolRecipe(Recipe):
     cdef int mean(self, Builder builder) except -1:
         cdef const Reduction* reduction = &self.reduction
         cdef const Axis* axes = builder.tiling.axes
-        cdef double count = window_taps(axes, builder.ndim) if reduction.cells == NULL else reduction.cells.traits.total
+        cdef double count = cell_count(reduction, builder.tiling)
         cdef double fill = reduction.fill.real
         cdef bint is_integer = not is_float(self.source.type) and fabs(fill) < 2**16 and fill == floor(fill)
         cdef double scale = 1 if is_integer else 1 / power_of_two_from(count)  # so that no sum can overflow
@@ -81,9 +84,9 @@ cdef class PoolRecipe(Recipe):
             else:
                 present = builder.staged(builder.constant(real_number(1)), real_number(1), real_number(0), partial)
                 builder.reads_integers = False
-            ratio[1] = self.over_window(builder, SUM, present, scale, partial, NULL)
+            ratio[1] = self.over_window(reducer_of(builder, SUM, present, scale, partial), NULL)
             for index in range(parts.count):
-                ratio[0] = self.over_window(builder, SUM, part_at(&parts, index)[0], scale, partial, NULL)
+                ratio[0] = self.over_window(reducer_of(builder, SUM, part_at(&parts, index)[0], scale, partial), NULL)
                 part_at(&parts, index)[0] = builder.pointwise(RATIO, ratio, 2)
             return builder.write_parts(parts, self.destination)
 
@@ -95,9 +98,52 @@ cdef class PoolRecipe(Recipe):
         if partial == U2 and self.destination.type == U1 and not is_counted:
             divisor.to_bytes = byte_division(builder, <Size>count)
         for index in range(parts.count):
-            part_at(&parts, index)[0] = self.over_window(builder, SUM, part_at(&parts, index)[0], scale, partial,
-                                                         &divisor)
+            part = part_at(&parts, index)
+            part[0] = self.over_window(reducer_of(builder, SUM, part[0], scale, partial), &divisor)
         return builder.write_parts(parts, self.destination)
+
+    cdef int total(self, Builder builder) except -1:
+        cdef const Reduction* reduction = &self.reduction
+        cdef MeanDivisor one = MeanDivisor(1, False, True, NULL)  # so that the last step widens the sums
+        cdef View[2] taps
+        read_as, partial = narrow_types(reduction, builder.tiling.axes, builder.ndim, &self.source)
+        cdef Parts parts = builder.read_parts(self.source, reduction.fill, real_number(NAN if reduction.omit else 0),
+                                              real_number(NAN), read_as)
+        if reduction.omit:  # a count over itself is NaN where no cell is left
+            present = builder.drop_missing(&parts)
+            taps[0] = taps[1] = self.over_window(reducer_of(builder, SUM, present, 1, partial), NULL)
+            taps[0] = builder.pointwise(RATIO, taps, 2)
+        for index in range(parts.count):
+            part = part_at(&parts, index)
+            part[0] = taps[1] = self.over_window(reducer_of(builder, SUM, part[0], 1, partial), &one)
+            if reduction.omit:
+                part[0] = builder.pointwise(SPREAD_NAN, taps, 2)
+        return builder.write_parts(parts, self.destination)
+
+    cdef int spread(self, Builder builder) except -1:
+        """A variance or a standard deviation."""
+        cdef const Reduction* reduction = &self.reduction
+        cdef Number nan = real_number(NAN), one = real_number(1)
+        cdef Taps taps = only(builder.read_parts(self.source, reduction.fill, nan, nan, F8).real)
+        for axis in builder.tiling.axes[:builder.ndim]:
+            if drops_cells(&axis) and not reduction.omit and taps.size() == 1:
+                taps.push_back(builder.staged(builder.constant(one), one, real_number(0), F8))
+        cdef Reducer reducer = reducer_of(builder, MOMENTS, taps[0], 1, F8)
+        reducer.source = partial_block(reducer, taps[0].spans)
+        cdef Draft* draft = builder.draft_on_taps(builder.loops.cell_moments, taps.data(), taps.size(), reducer.source)
+        draft.step.action.operands.operation = NANMAX if reduction.omit else MAX
+        draft.step.action.operands.lag = reducer.plane_bytes
+        if cell_count(reduction, builder.tiling) == 1:  # there must be a last merge
+            reducer.source = reducer.combine(only(reducer.source))
+        cdef View result = self.over_window(reducer, NULL)
+        draft = &builder.drafts.back()
+        draft.step.action.operands.operation, draft.step.action.operands.divisor = reduction.operation, reduction.ddof
+        draft.narrow_types = 1 << AS_FLOAT32
+        return builder.write_parts(Parts(1, result, result), self.destination)
+
+
+cdef inline double cell_count(const Reduction* reduction, Tiling tiling) noexcept:
+    return window_taps(tiling.axes, tiling.ndim) if reduction.cells == NULL else reduction.cells.traits.total
 
 
 cdef double power_of_two_from(double size) noexcept:
@@ -116,6 +162,8 @@ cdef Demand pool_demand(const Reduction* reduction, const Axis* window, int ndim
     if reduction.cells != NULL:
         cycles += 3 * longest
     is_long = longest > DIRECT_TAPS
+    if reduction.operation >= MOMENTS:
+        copies = 4
     return Demand(size_of(narrow_types(reduction, window, ndim, source)[1]),
                   copies * (2 + is_long + 2 * (reduction.cells != NULL)),
                   cycles * copies * (pow(inputs, 0.7) if inputs > 1 else 1), 1, -1, 0, True)
@@ -130,8 +178,8 @@ cdef int add_reduction(Schedule schedule, Reduction reduction, const Axis* given
     for index in range(schedule.ndim if reduction.cells == NULL else 0):
         # In a window longer than the array, overhang never matters, and a repeated cell only to a mean that counts it.
         axis = window + index
-        axis.taps = min(axis.taps, (axis.before + axis.size + axis.after - 1) // axis.dilation + 1)
-        if reduction.operation != SUM or axis.border == IGNORE:
+        drop_overhang(axis)
+        if not counts_cells(reduction.operation) or axis.border == IGNORE:
             distinct_taps(axis)
     cdef Demand demand = pool_demand(&reduction, window, schedule.ndim, &source)
     demand.untiled_axis = untiled_axis
@@ -139,6 +187,7 @@ cdef int add_reduction(Schedule schedule, Reduction reduction, const Axis* given
 
     cdef int longest = tiling.longest_outer_axis() if tiling.is_mostly_halo and reduction.cells == NULL else -1
     cdef bint is_separable = source.mask_slot == NO_MASK and not (reduction.operation == SUM and reduction.omit)
+    is_separable &= reduction.operation < MOMENTS
     if longest >= 0 and is_separable and tiling.split(window, longest, destination, reduction.work, source.parts, False,
                                                       &halves):
         add_reduction(schedule, reduction, halves.inner, source, halves.middle, -1)
@@ -147,3 +196,19 @@ cdef int add_reduction(Schedule schedule, Reduction reduction, const Axis* given
     recipe.reduction, recipe.source, recipe.destination = reduction, source, destination
     schedule.stages.append(build_program(recipe, tiling, reduction.work, is_plain(&source)))
     return 0
+
+
+cdef int add_mask_stage(Schedule schedule, const Axis* window, const Factor* cells, bint omit, Operand source,
+                        Operand destination) except -1:
+    """Integers have no NaN to carry a mask, so it is pooled apart: masked if any cell is, or if all are."""
+    cdef Reduction reduction = Reduction(MIN if omit else MAX, U1, cells, real_number(0), False, True, False, 0)
+    return add_reduction(schedule, reduction, window, mask_of(source), mask_of(destination), -1)
+
+
+cdef int add_masked_reduction(Schedule schedule, Reduction reduction, const Axis* window, Operand source,
+                              Operand destination) except -1:
+    """As `add_reduction`, for operands that may have masks."""
+    if not is_float(reduction.work) and source.mask_slot != NO_MASK:
+        add_mask_stage(schedule, window, reduction.cells, reduction.omit, source, destination)
+        destination.mask_slot = NO_MASK
+    return add_reduction(schedule, reduction, window, source, destination, -1)

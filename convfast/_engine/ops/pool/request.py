@@ -22,7 +22,7 @@ from convfast._engine.core.validate import (
     is_sequence,
     number,
 )
-from convfast._engine.ops.pool.pooling import Pooling
+from convfast._engine.ops.pool.pooling import Morphology, Pooling
 
 
 def as_footprint(window: Any) -> np.ndarray | None:
@@ -58,10 +58,25 @@ def _check_fill(fill: Any, x: np.ndarray, work: np.dtype) -> None:
             raise ValueError(f"fill={fill!r} is not a value of {x.dtype}; choose one that is, or pass a float dtype")
 
 
+class PoolSetup(NamedTuple):
+    """A checked request: the arguments of `Pooling`."""
+
+    request: PoolRequest
+    geometry: Geometry
+    dtype: np.dtype
+    work: np.dtype
+    fill: Any
+    takes_footprint: bool
+
+    def unmixed(self) -> PoolSetup:
+        """The same, but in float64 between int64 and uint64, where only a maximum or minimum can saturate."""
+        return self._replace(work=FLOAT64) if {self.work.kind, self.dtype.kind} == {"i", "u"} else self
+
+
 class PoolRequest(NamedTuple):
     """The options of a pool. Its stencil is the window: an int, one for each axis, or a footprint."""
 
-    operation: str  # "max", "min" or "mean"
+    operation: str  # "max", "min", "mean", "sum", "var", "std" or "quantile"
     stride: PerAxis | None = 1
     padding: Padding = "same"
     border: Border = "ignore"
@@ -71,6 +86,7 @@ class PoolRequest(NamedTuple):
     axes: PerAxis | None = None
     nan: str = "propagate"
     dtype: Any = None
+    ddof: Any = 0
     double: bool = False  # a mean is summed in float64, and alike at every position, so that flat data stays flat
 
     def geometry(self, shape: Sequence[int], window: Any) -> Geometry:
@@ -81,14 +97,24 @@ class PoolRequest(NamedTuple):
         ceil = flag("ceil", self.ceil)
         return Geometry(len(shape), axes, self.padding, self.border, self.stride, self.dilation, ceil, POOL_BORDERS)
 
-    def plan(self, x: np.ndarray, window: Any, out: np.ndarray | None) -> Pooling:
+    def _types(self, source: np.dtype, out: np.ndarray | None) -> tuple[np.dtype, np.dtype]:
+        """The result's type and the one to compute in."""
+        if self.operation in ("mean", "sum"):
+            return summing_types(source, False, self.dtype, out)
+        if self.operation in ("var", "std"):
+            if source.kind == "c":
+                raise TypeError(f"x is {source}; the variance of complex data is that of x.real plus that of x.imag")
+            return summing_types(source, False, self.dtype, out)[0], FLOAT64
+        return _extreme_types(source, self.dtype, out)
+
+    def setup(self, x: np.ndarray, window: Any, out: np.ndarray | None) -> PoolSetup:
         check_numeric(x.dtype, "x")
         omit = choice("nan", self.nan, ("propagate", "omit")) == "omit"
         geometry = self.geometry(x.shape, window)
-        if self.operation == "mean":
-            result, work = summing_types(x.dtype, False, self.dtype, out)
-        else:
-            result, work = _extreme_types(x.dtype, self.dtype, out)
+        result, work = self._types(x.dtype, out)
+        ddof = number(self.ddof, "ddof")
+        if isinstance(ddof, complex) or not 0 <= ddof < math.inf:
+            raise ValueError(f"ddof={self.ddof!r} must be 0 or more")
 
         fill = (math.nan if omit else 0) if self.fill is None else number(self.fill, "fill")
         if omit and fill != fill and work.kind != "f":  # integers have no NaN, but omitting a cell is ignoring it
@@ -98,4 +124,22 @@ class PoolRequest(NamedTuple):
             work = FLOAT64 if FLOAT32_MAX < abs(fill) < math.inf else work
         else:
             fill = 0
-        return Pooling(self, geometry, result, work, fill, as_footprint(window) is not None)
+        return PoolSetup(self, geometry, result, work, fill, as_footprint(window) is not None)
+
+    def plan(self, x: np.ndarray, window: Any, out: np.ndarray | None) -> Pooling:
+        return Pooling(*self.setup(x, window, out))
+
+
+class MorphologyRequest(NamedTuple):
+    """An opening or a closing. Its stencil is the window."""
+
+    first: str  # "min" opens, and "max" closes
+    subtracts: bool  # whether the result is the difference from the input
+    options: tuple[Any, ...]  # those of a `PoolRequest`, after its operation
+
+    def plan(self, x: np.ndarray, window: Any, out: np.ndarray | None) -> Pooling:
+        pool = PoolRequest(self.first, *self.options)
+        setup = pool._replace(stride=1, ceil=False).setup(x, window, out)
+        return Morphology(
+            pool.geometry(x.shape, window), self.subtracts, *(setup.unmixed() if self.subtracts else setup)
+        )

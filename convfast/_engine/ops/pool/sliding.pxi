@@ -8,6 +8,11 @@ cdef struct CellRun:
     Size* corner  # the first one's position
 
 
+cdef inline bint counts_cells(int operation) noexcept:
+    """Whether it matters how often a cell is read."""
+    return operation == SUM or operation >= MOMENTS
+
+
 cdef inline Taps only(View view) except *:
     cdef Taps taps
     taps.push_back(view)
@@ -32,7 +37,7 @@ cdef Reducer reducer_of(Builder builder, int operation, View source, double scal
     """Partial results are of type `element`. A sum is multiplied by `scale` as the source is read."""
     cdef Reducer reducer = Reducer.__new__(Reducer)
     reducer.builder, reducer.operation, reducer.source = builder, operation, source
-    reducer.scale, reducer.type, reducer.slides = scale, element, True
+    reducer.scale, reducer.type, reducer.slides, reducer.plane_bytes = scale, element, True, 0
     reducer.most_terms = terms_per_sum(element, window_taps(builder.tiling.axes, builder.ndim))
     return reducer
 
@@ -49,6 +54,16 @@ cdef Operands* set_operation(Reducer reducer, Draft* draft, int element) noexcep
         operands.source_type = AS_UINT8 if draft.step.source.type == U1 else AS_UINT16
     draft.step.action.source_size = size_of(element)
     return operands
+
+
+cdef View partial_block(Reducer reducer, const Span* spans) except *:
+    """Moments take three planes, each the size of the first block, which is the largest."""
+    cdef View view = reducer.builder.block(spans, reducer.type)
+    cdef Block* block = &reducer.builder.blocks[view.block]
+    if reducer.operation == MOMENTS:
+        reducer.plane_bytes = reducer.plane_bytes or block.nbytes
+        block.nbytes = 3 * reducer.plane_bytes
+    return view
 
 
 cdef Taps alike(Reducer reducer, Taps taps) except *:
@@ -77,9 +92,10 @@ cdef View settled(Reducer reducer, Taps taps) except *:
     return reducer.combine(taps)
 
 
-cdef bint can_halve(Builder builder) noexcept:
+cdef bint can_halve(Reducer reducer) noexcept:
     """Whether `combine` can apply the rows' stride in registers."""
-    return builder.tiling.channels == 1 and builder.tiling.cuts[builder.lane_axis].stride in (2, 4)
+    cdef Tiling tiling = reducer.builder.tiling
+    return reducer.operation != MOMENTS and tiling.channels == 1 and tiling.cuts[tiling.lane_axis].stride in (2, 4)
 
 
 cdef View concluded(Reducer reducer, Taps taps, bint is_strided, bint pairwise, const MeanDivisor* divisor) except *:
@@ -87,7 +103,7 @@ cdef View concluded(Reducer reducer, Taps taps, bint is_strided, bint pairwise, 
     cdef Builder builder = reducer.builder
     cdef Size stride = builder.tiling.cuts[builder.lane_axis].stride if is_strided else 1
     cdef View apart
-    if stride > 1 and not can_halve(builder):
+    if stride > 1 and not can_halve(reducer):
         apart = builder.sampled(settled(reducer, taps), builder.lane_axis)
         if divisor == NULL:
             return apart
@@ -148,7 +164,7 @@ cdef int add_run(Reducer reducer, Taps* taps, View view, int axis, Size lag, Siz
         grouped = slide(reducer, view, axis, lag, size)
     cdef Size rest = count % size
     add_run(reducer, taps, grouped, axis, lag * size, count // size, DIRECT_TAPS + 1)
-    if rest and reducer.operation == SUM:
+    if rest and counts_cells(reducer.operation):
         add_run(reducer, taps, builder.shifted(view, axis, (count - rest) * lag), axis, lag, rest, DIRECT_TAPS)
     elif rest:  # reading a cell twice changes no maximum
         taps.push_back(builder.shifted(grouped, axis, (count - size) * lag))
@@ -197,15 +213,17 @@ cdef bint spans_three_blocks(Taps taps) noexcept:
 @cython.no_gc
 @cython.freelist(4)
 cdef class Reducer:
-    """Reduces one view, by MAX, MIN, SUM, NANMAX or NANMIN. Axes are the loops'."""
+    """Reduces one view, by MAX, MIN, SUM, NANMAX, NANMIN or MOMENTS. Axes are the loops'."""
 
     cdef View combine(self, Taps taps) except *:
         """Reduce a list of views into a block."""
         cdef Builder builder = self.builder
         taps = alike(self, taps)
-        cdef View target = builder.block(builder.common_spans(taps.data(), taps.size()), self.type)
-        set_operation(self, builder.draft_on_taps(builder.loops.combine[self.type], taps.data(), taps.size(), target),
-                      self.type)
+        cdef View target = partial_block(self, builder.common_spans(taps.data(), taps.size()))
+        cdef Loop loop = builder.loops.merge_moments if self.operation == MOMENTS else builder.loops.combine[self.type]
+        operands = set_operation(self, builder.draft_on_taps(loop, taps.data(), taps.size(), target), self.type)
+        if self.operation == MOMENTS:
+            operands.lag = self.plane_bytes
         return target
 
     cdef View box(self, uint64_t axes, const MeanDivisor* divisor) except *:
@@ -221,7 +239,7 @@ cdef class Reducer:
             cut, count, direct = builder.tiling.cuts + axis, builder.tiling.axes[axis].taps, DIRECT_TAPS
             if axis != builder.lane_axis and (cut.stride > 1 or cut.segments > 1):  # windows hardly overlap
                 direct = min(DIRECT_TAPS * max(cut.stride, cut.dilation), self.most_terms)
-            if axis == builder.lane_axis and can_halve(builder) and count == cut.stride and cut.dilation == 1:
+            if axis == builder.lane_axis and can_halve(self) and count == cut.stride and cut.dilation == 1:
                 pairwise, count = True, 1
             if taps.size() > 1 and count > 1 and <Size>taps.size() * count > DIRECT_TAPS:
                 taps = only(self.combine(taps))
@@ -247,7 +265,7 @@ cdef class Reducer:
         cdef Taps taps, pieces
         while length:
             pieces = only(merged)
-            if length > done and self.operation != SUM and length <= 2 * done:
+            if length > done and not counts_cells(self.operation) and length <= 2 * done:
                 pieces.push_back(builder.shifted(merged, axis, (length - done) * lag))
             elif length > done:
                 add_run(self, &pieces, builder.shifted(single, axis, done * lag), axis, lag, length - done, DIRECT_TAPS)
