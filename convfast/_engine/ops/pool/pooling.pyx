@@ -3,6 +3,7 @@
 cimport cython
 from libc.math cimport INFINITY, NAN, fabs, floor, frexp, ldexp, pow
 from libc.string cimport memset
+from libcpp.algorithm cimport rotate
 
 from convfast._engine.compiler.builder cimport Block, Draft, Parts, Recipe, build_program, part_at
 from convfast._engine.compiler.program cimport APPLY, AVERAGE, Cut, Span

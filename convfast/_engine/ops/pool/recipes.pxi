@@ -134,7 +134,8 @@ cdef class PoolRecipe(Recipe):
         draft.step.action.operands.operation = NANMAX if reduction.omit else MAX
         draft.step.action.operands.lag = reducer.plane_bytes
         if cell_count(reduction, builder.tiling) == 1:  # there must be a last merge
-            reducer.source = reducer.combine(only(reducer.source))
+            taps.assign(1, reducer.source)
+            reducer.source = reducer.combine(taps)
         cdef View result = self.over_window(reducer, NULL)
         draft = &builder.drafts.back()
         draft.step.action.operands.operation, draft.step.action.operands.divisor = reduction.operation, reduction.ddof
