@@ -2,6 +2,7 @@
 
 import runpy
 import sysconfig
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -32,7 +33,7 @@ def test_only_the_intel_half_of_a_universal_build_gets_intel_flags(flags_for, ar
     targets = flags_for("macosx-11.0-universal2", archflags)
     assert "-mavx2" in targets["avx2"]
     for flags in targets.values():
-        assert all(before == "-Xarch_x86_64" for before, flag in zip(flags, flags[1:]) if flag.startswith("-m"))
+        assert all(before == "-Xarch_x86_64" for before, flag in pairwise(flags) if flag.startswith("-m"))
 
 
 @pytest.mark.parametrize(
