@@ -66,7 +66,8 @@ clang: $(VENV)/has-test
 
 # Each script names the programs that it lacks, or else fills a folder with a Python, `settings` and `run`.
 windows: FOREIGN_OPTIONS = -L $(FOREIGN) -l python311
-arm windows: FOREIGN = $(abspath build/$@-python)
+# Not under build/, where the search for packages would follow Wine's link to the whole disk.
+arm windows: FOREIGN = $(abspath .venv-$@)
 arm windows: $(VENV)/has-test
 	tools/$@.sh $(FOREIGN) $(BIN)/python
 	$(call build_variant,$@,. $(FOREIGN)/settings &&,$(FOREIGN_OPTIONS))
