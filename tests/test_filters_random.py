@@ -18,6 +18,7 @@ from .support import (
     pick,
     random_array,
     random_geometry,
+    tolerance,
 )
 
 pytestmark = pytest.mark.usefixtures("target", "tiles")
@@ -107,3 +108,22 @@ def test_a_stride_keeps_every_nth_output(rng):
     assert_close(
         cf.correlate(x, kernel, **options), cf.correlate(x, kernel, **{**options, "stride": 1})[tuple(kept)], 0
     )
+
+
+@given(generators)
+def test_a_kernel_for_each_item(rng):
+    shape, sides, options = random_geometry(rng, work=2000)
+    kernel_shape = [pick(rng, [1, size, size]) if size > 1 else pick(rng, [1, 3]) for size in shape]
+    for axis, side in zip(options["axes"], sides):
+        kernel_shape[axis] = side
+    if len(sides) == len(shape):  # then the kernel's axes follow `axes`
+        kernel_shape = sides
+    x = laid_out(random_array(rng, shape, pick(rng, ["f4", "f8", "u1", "c16"])), pick(rng, LAYOUTS))
+    kernel = laid_out(random_array(rng, kernel_shape, pick(rng, ["f8", "f8", "i1", "c16"])), pick(rng, LAYOUTS))
+    largest = np.abs(kernel.astype(complex)).max() * np.abs(x).max()
+    if x.dtype.kind == "f" and rng.random() < 0.3:
+        x, options["nan"] = np.ma.array(x, mask=rng.random(shape) < 0.2), "omit"
+    name = pick(rng, ["correlate", "convolve"])
+    result = np.ma.getdata(getattr(cf, name)(x, kernel, method="direct", **options))
+    bound = tolerance(result.dtype, 1) * np.prod(sides) * largest
+    assert_close(result, getattr(reference, name)(x, kernel, **options), bound)

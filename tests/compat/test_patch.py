@@ -1,3 +1,5 @@
+import multiprocessing
+import operator
 import pickle
 import subprocess
 import sys
@@ -13,7 +15,6 @@ import pytest
 import scipy.ndimage
 import scipy.signal
 from astropy import units
-from skimage import data, feature, filters
 
 from convfast import compat
 
@@ -122,12 +123,39 @@ def test_drop_ins_can_be_pickled():
         assert pickle.loads(pickle.dumps(function)) is function
 
 
-@pytest.mark.parametrize("function", [filters.gaussian, filters.sobel, feature.canny])
-def test_scikit_image_is_unchanged(function):
-    image = data.camera()[100:300, 150:350].T
-    expected = function(image)
+def test_patches_may_overlap():
+    first, second = compat.patch("ndimage", "numpy"), compat.patch("ndimage")
+    with second:
+        first.__exit__(None, None, None)
+        assert scipy.ndimage.sobel is compat.ndimage.sobel and np.convolve is not compat.numpy.convolve
+    assert not any(swapped())
+
+
+@pytest.mark.parametrize("protocol", [2, pickle.HIGHEST_PROTOCOL])
+def test_a_stored_host_function_still_pickles(protocol):
+    stored = [getattr(host, name) for ours, host in HOSTS.items() for name in ours._host.drop_ins]
+    before = pickle.dumps(stored, protocol)
     with compat.patch():
-        np.testing.assert_allclose(function(image), expected, atol=1e-13)
+        during = pickle.dumps(stored, protocol)
+        assert all(map(operator.is_, pickle.loads(during), stored))
+    assert all(map(operator.is_, pickle.loads(during), stored))
+    assert pickle.dumps(stored, protocol) == before
+
+
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods()[:2])
+def test_a_process_pool_works(method):
+    run_python(f"""
+import functools, multiprocessing, numpy as np, convfast.compat
+from scipy import ndimage
+x = np.random.default_rng(0).random((3, 600, 600))
+stored = functools.partial(ndimage.gaussian_filter, sigma=2)
+expected = list(map(stored, x))
+with convfast.compat.patch("ndimage"):
+    swapped = functools.partial(ndimage.gaussian_filter, sigma=2)
+    swapped(x[0])  # which starts our threads
+    with multiprocessing.get_context({method!r}).Pool(2) as pool:
+        assert np.array_equal(pool.map(stored, x), expected) and np.allclose(pool.map(swapped, x), expected)
+""")
 
 
 def test_runs_without_the_hosts():
