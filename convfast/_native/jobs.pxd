@@ -9,7 +9,7 @@ cdef class Job:
     # A subclass sets these three, and overrides the two methods.
     cdef readonly Py_ssize_t tiles
     cdef readonly double nanoseconds  # rough time for all the tiles on one thread
-    cdef Py_ssize_t scratch_bytes  # each thread gets this much, aligned to 64
+    cdef Py_ssize_t scratch_bytes  # each thread gets this much, aligned to 64; the first byte is 0 when it joins
 
     cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil
     cdef void release(self) noexcept

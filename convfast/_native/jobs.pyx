@@ -43,7 +43,7 @@ cdef extern from "<chrono>" nogil:
 cdef double BATCH_NANOSECONDS = 4000  # of work per claim, which makes the atomic add negligible
 cdef double SIGNAL_SECONDS = 0.05  # retaking the GIL beside a busy thread costs 5 ms, so do it seldom
 cdef double SPIN_SECONDS = 60e-6  # about what sleeping and waking would cost
-cdef Py_ssize_t KEPT_SCRATCH_BYTES = -1 if CHECKED_BUILD else 8 << 20  # reuse would hide an overrun from the sanitizer
+cdef Py_ssize_t KEPT_SCRATCH_BYTES = -1 if CHECKED_BUILD else 64 << 20  # reuse would hide an overrun from the sanitizer
 
 # A helper that wakes on the caller's own core shows that the others are taken. It would only get in the way
 # of a brief job, so those then go alone for a moment.
@@ -84,6 +84,7 @@ cdef Scratch borrow_scratch(Py_ssize_t size):
     try:
         scratch = spare_scratch.pop()
         if scratch.size >= size:
+            scratch.start[0] = 0
             return scratch
     except IndexError:
         pass

@@ -122,6 +122,46 @@ template <> HOT Vec<double> smaller(Vec<double> a, Vec<double> b) EACH(X86(min_p
 #endif
 template <class T> HOT Vec<T> if_equal(Vec<T> a, Vec<T> b, Vec<T> yes, Vec<T> no) EACH(AT(a) == AT(b) ? AT(yes) : AT(no))
 template <class T> HOT Vec<T> if_less(Vec<T> a, Vec<T> b, Vec<T> yes, Vec<T> no) EACH(AT(a) < AT(b) ? AT(yes) : AT(no))
+// Bit i says whether a < b in lane i.
+template <class T> HOT unsigned less_bits(Vec<T> a, Vec<T> b) {
+#if INTRINSIC_BYTES == 64
+    if constexpr (sizeof(T) == 4) return _mm512_cmp_ps_mask(a.v, b.v, _CMP_LT_OQ);
+    else return _mm512_cmp_pd_mask(a.v, b.v, _CMP_LT_OQ);
+#elif INTRINSIC_BYTES == 32
+    if constexpr (sizeof(T) == 4) return _mm256_movemask_ps((__m256)(a.v < b.v));
+    else return _mm256_movemask_pd((__m256d)(a.v < b.v));
+#else
+    unsigned bits = 0;
+    for (int i = 0; i < LANES<T>; i++) bits |= unsigned(a.v[i] < b.v[i]) << i;
+    return bits;
+#endif
+}
+template <class T> HOT Vec<T> if_bit(unsigned bits, Vec<T> yes, Vec<T> no) {
+#if INTRINSIC_BYTES == 64
+    if constexpr (sizeof(T) == 4) return {_mm512_mask_blend_ps(bits, no.v, yes.v)};
+    else return {_mm512_mask_blend_pd(bits, no.v, yes.v)};
+#else
+    for (int i = 0; i < LANES<T>; i++) no.v[i] = bits >> i & 1 ? yes.v[i] : no.v[i];
+    return no;
+#endif
+}
+template <class T> HOT Vec<T> absolute(Vec<T> a) {
+#ifdef PLAIN_VECTORS
+    EACH(std::abs(a.v[i]))
+#else
+    typedef decltype(a.v < a.v) bits;
+    return {(typename Vec<T>::raw)((bits)a.v & ~(bits)splat<T>(-0.0).v)};
+#endif
+}
+template <class T> HOT Vec<T> square_root(Vec<T> a) {
+#if INTRINSIC_BYTES
+    if constexpr (sizeof(T) == 4) return {X86(sqrt_ps)(a.v)};
+    else return {X86(sqrt_pd)(a.v)};
+#else
+    for (int i = 0; i < LANES<T>; i++) a.v[i] = std::sqrt(a.v[i]);
+    return a;
+#endif
+}
 // The upper 16 bits of each product.
 HOT Vec<uint16_t> multiply_high(Vec<uint16_t> a, Vec<uint16_t> b) {
 #if INTRINSIC_BYTES

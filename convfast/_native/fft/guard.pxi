@@ -1,0 +1,159 @@
+# Which outputs a transform gets right, and so which transform is worth running.
+#
+# Its round-off is spread over the tile, so it is within tolerance only where an output's sum(|k| |x|) is above a
+# threshold. Before the transform, `bounds.pxi` shows that for most boxes, and the cost of summing the others directly
+# decides the precision. Afterwards, a sum that is itself above the threshold clears its own output.
+
+cdef enum Evidence:
+    ASSUMED  # only a withheld value leaves a doubt
+    BOUNDS
+    MARKS_ONLY
+    SUMS
+
+# The levels at which bounds are tried, in thresholds. The high one suits the edge of an image, and the low one noise.
+cdef double HIGH_LEVEL = 20, LOW_LEVEL = 5
+cdef double SMALL_WASTE = 0.2  # of the direct sums' time, which a transform may cost without any evidence in its favour
+cdef double HOPE = 0.25  # of the doubts remain after the transform, if its terms do not cancel
+
+
+cdef inline uint64_t group_marks(Tile* tile, Mark mark, Size cell, uint64_t unmarked) noexcept nogil:
+    return tile.marks[mark][cell // 64] >> cell % 64 if tile.is_marked[mark] else unmarked
+
+
+cdef inline uint64_t small_sums(const real* sums, Tile* tile, double limit) noexcept nogil:
+    cdef uint64_t bits = bits_below(sums, <real>limit, GROUP)
+    return bits & bits_below(sums + tile.plane, <real>limit, GROUP) if tile.parts == 2 else bits
+
+
+cdef uint64_t clear_group(real* sums, Tile* tile) noexcept nogil:
+    """Set small sums to 0 where that is their value. Returns the rest, which get a value that raises no flag."""
+    cdef Vec[real] size, stand_in, threshold = splat(<real>tile.threshold)
+    cdef uint64_t zeros = small_sums(<const real*>sums, tile, tile.quantum)
+    if tile.parts == 1:
+        for _ in range(GROUP // lanes(sums)):
+            size = magnitude(<const real*>sums)
+            stand_in = if_less(size, splat(<real>tile.quantum), splat(<real>0), threshold)
+            store(sums, if_less(size, threshold, stand_in, load(<const real*>sums)))
+            sums += lanes(sums)
+    return ~zeros
+
+
+cdef int review_piece(real* cells, Tile* tile, Size piece, char* scratch) noexcept nogil:
+    """Clear the doubtful boxes that the evidence allows. With BOUNDS, a block needs a bound of `number`."""
+    cdef Stretch stretch
+    if not find_stretch(&stretch, tile, piece, DOUBTFUL):
+        return 0
+    cdef int last = tile.tiling.rank - 1, evidence = tile.mode, shift = 0, axis, k
+    cdef Size side = box_side(tile, last), group_step = GROUP if last == 0 else tile.strides[last - 1]
+    cdef Size rows = 4 if last == 0 else min(tile.reach[last - 1] - stretch.low[last - 1], 4)
+    cdef Size row_cell = 0, column, width, cell, box, blocks
+    cdef const real* bounds = <const real*>tile.bounds
+    cdef uint64_t wanted, doubts
+    cdef bint is_bounded = evidence == ASSUMED
+    for axis in range(last):
+        row_cell += stretch.low[axis] * tile.strides[axis]
+        bounds += stretch.low[axis] // tile.blocks.sides[axis] * tile.blocks.strides[axis]
+    while <Size>1 << shift < tile.blocks.sides[last]:
+        shift += 1
+    for box in range(stretch.count):
+        if stretch.states[box] != DOUBTFUL:
+            continue
+        column = stretch.low[last] + box * side
+        width, doubts = min(tile.reach[last] - column, side), 0
+        if evidence == BOUNDS:
+            blocks = ((width - 1) >> shift) + 1
+            is_bounded = not bits_below(bounds + (column >> shift), <real>tile.number, GROUP) & ((1 << blocks) - 1)
+            if not is_bounded:
+                continue
+        for k in range(0 if is_bounded and not tile.is_marked[WITHHELD] else rows):
+            cell = row_cell + column + k * group_step
+            wanted = (1 << max(min(width - k * GROUP, GROUP), 0) if last == 0 else 1 << width) - 1
+            wanted &= ~group_marks(tile, POISONED, cell, 0)
+            doubts |= wanted & group_marks(tile, WITHHELD, cell, 0)
+            wanted &= 0 if is_bounded else group_marks(tile, OCCUPIED, cell, ALL_BITS)
+            if wanted and evidence == SUMS:
+                wanted &= small_sums(<const real*>cells + address(tile, cell), tile, tile.threshold)
+                wanted &= clear_group(cells + address(tile, cell), tile) if wanted else 0
+            doubts |= wanted
+        stretch.states[box] = DOUBTFUL if doubts else SURE
+    return 0
+
+
+cdef double review(real* cells, Tile* tile, Evidence evidence) noexcept nogil:
+    """Returns the time that direct sums would take for the boxes still in doubt."""
+    if evidence == ASSUMED and not tile.is_marked[WITHHELD]:
+        change_boxes(tile, DOUBTFUL, SURE)
+        return 0
+    tile.mode = evidence
+    share_boxes(tile, <Stage>review_piece[real], cells, MOST_BOXES_IN_RUN, tile.visit_nanoseconds / 4)
+    return direct_nanoseconds(tile, DOUBTFUL)
+
+
+cdef inline bint sums_are_whole(Tile* tile) noexcept nogil:
+    return not tile.kernel.fractions and not tile.data.fractions
+
+
+cdef void set_threshold(Tile* tile, Precision precision) noexcept nogil:
+    cdef double error = round_off(tile, precision)
+    # The precise sums are rounded twice.
+    tile.rounds_to_whole = sums_are_whole(tile) and error < (0.35 if precision == PLAIN else 0.2)
+    tile.threshold = error * (1.1 / tile.tolerance + 1) if tile.is_guarded or error == INFINITY else 0
+    if tile.rounds_to_whole:
+        tile.threshold = 0
+    elif sums_are_whole(tile) and tile.task.promise == AS_DIRECT_SUMS:
+        tile.threshold = max(tile.threshold, error + (2.0**53 if tile.tiling.is_double else 2.0**24))
+    elif sums_are_whole(tile) and tile.task.promise == WHOLE_AND_LOCAL and precision == PLAIN:
+        tile.threshold = INFINITY
+    if tile.threshold and not tile.tiling.is_double:
+        tile.threshold = max(tile.threshold, FLT_MIN)
+
+
+cdef double forecast(real* cells, Tile* tile, Precision precision) noexcept nogil:
+    """Clear the boxes that a transform is sure to get right. Returns the time for summing the rest directly."""
+    cdef bint one_sign = has_one_sign(tile, &tile.data)
+    cdef double level, multiple, left
+    cdef int turn
+    change_boxes(tile, SURE, DOUBTFUL)
+    set_threshold(tile, precision)
+    level = tile.threshold / tile.kernel.gain if tile.threshold else 0
+    if level <= (min(fabs(tile.data.lowest), fabs(tile.data.highest)) if one_sign else 0):
+        return review(cells, tile, ASSUMED)
+    left = direct_nanoseconds(tile, DOUBTFUL)
+    for turn in range(2):
+        multiple = HIGH_LEVEL if (turn == 0) == (one_sign or precision == PRECISE) else LOW_LEVEL
+        if left > (tile.visit_nanoseconds if turn else 0) and multiple * level < 2 * largest(&tile.data):
+            find_bounds(cells, tile, multiple * level)
+            tile.number = 1.01 / multiple
+            left = review(cells, tile, BOUNDS)
+    if left and not tile.is_marked[OCCUPIED] and visit(tile, <Stage>mark_occupied_piece[real], cells):
+        spread(tile, OCCUPIED)
+    return review(cells, tile, MARKS_ONLY) if left else 0
+
+
+cdef Precision choose_precision(real* cells, Tile* tile, bint may_be_plain, bint may_retry) noexcept nogil:
+    """The cheapest way to the doubtful boxes. Those that it is sure to get right are cleared."""
+    cdef double plain = tile.tiling.tile_nanoseconds, precise = PRECISE_COST * plain
+    cdef double at_stake = direct_nanoseconds(tile, DOUBTFUL), hopeless = review(cells, tile, ASSUMED), hope = 1, left
+    at_stake = at_stake - hopeless if tile.is_guarded else INFINITY
+    if may_retry and has_one_sign(tile, &tile.data) and fabs(tile.kernel.total) > tile.kernel.gain / 2:
+        hope = HOPE
+    if may_be_plain:
+        left = forecast(cells, tile, PLAIN) - hopeless
+        if tile.threshold < largest(&tile.data) * tile.kernel.gain or not tile.threshold:
+            if plain + hope * left < min(precise, at_stake):
+                return PLAIN
+    if precise < at_stake:
+        left = forecast(cells, tile, PRECISE) - hopeless
+        if tile.threshold < INFINITY and (precise + left < at_stake or precise < SMALL_WASTE * at_stake):
+            return PRECISE
+    change_boxes(tile, SURE, DOUBTFUL)
+    return NO_TRANSFORM
+
+
+cdef void find_quantum(real* cells, Tile* tile, Precision precision) noexcept nogil:
+    """Zero taps make sums of 0 in windows that are not empty. If terms cannot cancel, no other sum is that small."""
+    cdef Survey found
+    if tile.kernel.nonzeros < tile.taps and has_one_sign(tile, &tile.kernel) and has_one_sign(tile, &tile.data):
+        survey(tile, <Stage>survey_piece[real], cells, tile.cells, THOROUGH, &found)
+        if found.least * tile.kernel.least > 2.1 * round_off(tile, precision):
+            tile.quantum = min(found.least * tile.kernel.least / 2, tile.threshold)
