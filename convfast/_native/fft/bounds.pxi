@@ -45,10 +45,9 @@ cdef inline void add_fours(
     cdef Regs[real] terms
     cdef const real* source
     cdef bint has_rows = tile.tiling.rank > 1
-    cdef Size L = lanes(cells), plane = tile.plane, half = tile.half, done, end = fold, index = 0
+    cdef Size L = lanes(cells), plane = tile.plane, half = tile.half, done = 0, end = fold, index = 0
     cdef Size step = tile.strides[tile.tiling.rank - 2] if has_rows else L, advance = 1 if has_rows else 4
     cdef int k
-    done = 0
     while done < vectors:
         source = cells + (cell if cell < half else cell - half + plane)
         unroll()
@@ -144,18 +143,19 @@ cdef void find_parts(real* weights, Tile* tile) noexcept nogil:
                 part.offset += index // grid.strides[axis] % grid.shape[axis] * 2 * tile.blocks.strides[axis]
 
 
-cdef void find_bounds(real* cells, Tile* tile, double level) noexcept nogil:
-    """Each block's bound, as a share of `level` times the kernel's gain."""
+cdef void find_bounds(real* cells, Tile* tile, double level, bint is_guess) noexcept nogil:
+    """Each block's bound, as a share of `level` times the kernel's gain. A guess takes each part as flat instead."""
     cdef const Grid* grid = &tile.blocks
     cdef real* sums = <real*>tile.block_sums
     cdef const real* source
     cdef const Part* part
     cdef Size L = lanes(cells), end = grid.size, wanted = 1, step, i, index
-    cdef double volume = 1 + FULLNESS_ROUND_OFF
+    cdef double volume = 1
+    cdef real slope, start
     cdef Vec[real] zero = splat(<real>0), term
     cdef Regs[real] totals
     cdef int axis, k
-    sum_blocks(cells, tile, grid, FULLNESS, 1 / level, sums)
+    sum_blocks(cells, tile, grid, MAGNITUDE if is_guess else FULLNESS, 1 / level, sums)
     memset(sums + end, 0, 8 * GROUP * sizeof(real))
     for axis in range(tile.tiling.rank):
         step = grid.strides[axis]
@@ -165,16 +165,19 @@ cdef void find_bounds(real* cells, Tile* tile, double level) noexcept nogil:
             for i in range(divide_up(end, L)):
                 source = sums + i * L
                 store(sums + i * L, add(add(load(source), load(source + step)), load(source + 2 * step)))
-    for i in range(divide_up(end, L)):
-        store(sums + i * L, square_root(larger(subtract(splat(<real>volume), load(<const real*>sums + i * L)), zero)))
+    for i in range(0 if is_guess else divide_up(end, L)):
+        term = subtract(splat(<real>(volume * (1 + FULLNESS_ROUND_OFF))), load(<const real*>sums + i * L))
+        store(sums + i * L, square_root(larger(term, zero)))
+    volume = 1 / volume
     for i in range(divide_up(wanted, 4 * L)):
         totals[0] = totals[1] = totals[2] = totals[3] = zero
         for index in range(tile.part_count):
             part = &tile.kernel_parts[index]
             source = sums + 4 * L * i + part.offset
+            slope, start = part.gain * volume if is_guess else -part.norm, 0 if is_guess else part.gain
             unroll()
             for k in range(4):
-                term = muladd(load(source + k * L), splat(<real>-part.norm), splat(<real>part.gain))
+                term = muladd(load(source + k * L), splat(slope), splat(start))
                 totals[k] = add(totals[k], larger(term, zero))
         unroll()
         for k in range(4):

@@ -61,15 +61,19 @@ cdef struct Stretch:
 cdef bint find_stretch(Stretch* stretch, Tile* tile, Size piece, uint8_t state) noexcept nogil:
     """A piece of up to `amount` boxes. Returns whether any is in this state."""
     cdef int last = tile.tiling.rank - 1, axis
-    cdef Size across = divide_up(boxes_across(tile), tile.amount), row = piece // across
-    cdef Size index = piece % across * tile.amount
+    cdef Size row = piece, index = 0, across
+    if boxes_across(tile) > tile.amount:
+        across = divide_up(boxes_across(tile), tile.amount)
+        row, index = piece // across, piece % across * tile.amount
     stretch.states = tile.boxes + row * boxes_across(tile) + index
     stretch.count = min(tile.amount, boxes_across(tile) - index)
     if memchr(stretch.states, state, stretch.count) == NULL:
         return False
     for axis in range(last, -1, -1):
-        if axis < last:
+        if 0 < axis < last:
             index, row = row % tile.box_shape[axis], row // tile.box_shape[axis]
+        elif axis < last:
+            index = row
         stretch.low[axis], stretch.high[axis] = index * box_side(tile, axis), (index + 1) * box_side(tile, axis)
     return True
 

@@ -13,7 +13,7 @@ cdef enum Evidence:
 # The levels at which bounds are tried, in thresholds. The high one suits the edge of an image, and the low one noise.
 cdef double HIGH_LEVEL = 20, LOW_LEVEL = 5
 cdef double SMALL_WASTE = 0.2  # of the direct sums' time, which a transform may cost without any evidence in its favour
-cdef double HOPE = 0.25  # of the doubts remain after the transform, if its terms do not cancel
+cdef double GUESS_MARGIN = 2  # since a guess blurs the darkest outputs with their neighbours
 
 
 cdef inline uint64_t group_marks(Tile* tile, Mark mark, Size cell, uint64_t unmarked) noexcept nogil:
@@ -38,44 +38,68 @@ cdef uint64_t clear_group(real* sums, Tile* tile) noexcept nogil:
     return ~zeros
 
 
+cdef uint64_t box_doubts(real* cells, Tile* tile, Size cell, Size rows, Size width, Evidence evidence) noexcept nogil:
+    """Not 0 if any output of the box at this cell is in doubt."""
+    cdef bint is_line = tile.tiling.rank == 1
+    cdef uint64_t wanted, doubts = 0
+    cdef int k
+    for k in range(rows):
+        wanted = (1 << (max(min(width - k * GROUP, GROUP), 0) if is_line else width)) - 1
+        wanted &= ~group_marks(tile, POISONED, cell, 0)
+        doubts |= wanted & group_marks(tile, WITHHELD, cell, 0)
+        wanted &= 0 if evidence == ASSUMED else group_marks(tile, OCCUPIED, cell, ALL_BITS)
+        if wanted and evidence == SUMS:
+            wanted &= small_sums(<const real*>cells + address(tile, cell), tile, tile.threshold)
+            wanted &= clear_group(cells + address(tile, cell), tile) if wanted else 0
+        doubts, cell = doubts | wanted, cell + tile.group_step
+    return doubts
+
+
+cdef inline bint are_large(const real* sums, Size step, real threshold) noexcept nogil:
+    """Whether all of a box's are, by their real parts."""
+    cdef Vec[real] least = splat(threshold)
+    cdef int k, L = lanes(sums)
+    unroll()
+    for k in range(32):
+        if k * L < 4 * GROUP:
+            least = smaller(magnitude(sums + k % 4 * step + k // 4 * L), least)
+    return not less_bits(least, splat(threshold))
+
+
 cdef int review_piece(real* cells, Tile* tile, Size piece, char* scratch) noexcept nogil:
     """Clear the doubtful boxes that the evidence allows. With BOUNDS, a block needs a bound of `number`."""
     cdef Stretch stretch
     if not find_stretch(&stretch, tile, piece, DOUBTFUL):
         return 0
-    cdef int last = tile.tiling.rank - 1, evidence = tile.mode, shift = 0, axis, k
-    cdef Size side = box_side(tile, last), group_step = GROUP if last == 0 else tile.strides[last - 1]
+    cdef int last = tile.tiling.rank - 1, shift = 0, axis
+    cdef Evidence evidence = <Evidence>tile.mode
+    cdef Size side = box_side(tile, last), step = tile.group_step, reach = tile.reach[last]
     cdef Size rows = 4 if last == 0 else min(tile.reach[last - 1] - stretch.low[last - 1], 4)
-    cdef Size row_cell = 0, column, width, cell, box, blocks
+    cdef Size row_cell = 0, column, width, box
     cdef const real* bounds = <const real*>tile.bounds
-    cdef uint64_t wanted, doubts
-    cdef bint is_bounded = evidence == ASSUMED
+    cdef real limit = tile.threshold if evidence == SUMS else tile.number
+    cdef bint is_cleared = True, withholds = tile.is_marked[WITHHELD]
+    cdef uint8_t* states = stretch.states
     for axis in range(last):
         row_cell += stretch.low[axis] * tile.strides[axis]
-        bounds += stretch.low[axis] // tile.blocks.sides[axis] * tile.blocks.strides[axis]
+        if evidence == BOUNDS:
+            bounds += stretch.low[axis] // tile.blocks.sides[axis] * tile.blocks.strides[axis]
     while <Size>1 << shift < tile.blocks.sides[last]:
         shift += 1
     for box in range(stretch.count):
-        if stretch.states[box] != DOUBTFUL:
+        if states[box] != DOUBTFUL:
             continue
         column = stretch.low[last] + box * side
-        width, doubts = min(tile.reach[last] - column, side), 0
+        width = min(reach - column, side)
         if evidence == BOUNDS:
-            blocks = ((width - 1) >> shift) + 1
-            is_bounded = not bits_below(bounds + (column >> shift), <real>tile.number, GROUP) & ((1 << blocks) - 1)
-            if not is_bounded:
+            if bits_below(bounds + (column >> shift), limit, GROUP) & ((2 << ((width - 1) >> shift)) - 1):
                 continue
-        for k in range(0 if is_bounded and not tile.is_marked[WITHHELD] else rows):
-            cell = row_cell + column + k * group_step
-            wanted = (1 << max(min(width - k * GROUP, GROUP), 0) if last == 0 else 1 << width) - 1
-            wanted &= ~group_marks(tile, POISONED, cell, 0)
-            doubts |= wanted & group_marks(tile, WITHHELD, cell, 0)
-            wanted &= 0 if is_bounded else group_marks(tile, OCCUPIED, cell, ALL_BITS)
-            if wanted and evidence == SUMS:
-                wanted &= small_sums(<const real*>cells + address(tile, cell), tile, tile.threshold)
-                wanted &= clear_group(cells + address(tile, cell), tile) if wanted else 0
-            doubts |= wanted
-        stretch.states[box] = DOUBTFUL if doubts else SURE
+        elif evidence != ASSUMED:
+            is_cleared = evidence == SUMS and are_large(<const real*>cells + address(tile, row_cell + column), step, limit)
+        if is_cleared and not withholds:
+            states[box] = SURE
+        elif not box_doubts(cells, tile, row_cell + column, rows, width, ASSUMED if is_cleared else evidence):
+            states[box] = SURE
     return 0
 
 
@@ -108,10 +132,13 @@ cdef void set_threshold(Tile* tile, Precision precision) noexcept nogil:
         tile.threshold = max(tile.threshold, FLT_MIN)
 
 
-cdef double forecast(real* cells, Tile* tile, Precision precision) noexcept nogil:
-    """Clear the boxes that a transform is sure to get right. Returns the time for summing the rest directly."""
+cdef double forecast(real* cells, Tile* tile, Precision precision, bint may_guess) noexcept nogil:
+    """The time for summing directly what a transform would leave. The boxes that it is sure of are cleared.
+
+    Where terms do not cancel, the sums will speak for themselves, so a guess is enough and closer than a bound.
+    """
     cdef bint one_sign = has_one_sign(tile, &tile.data)
-    cdef double level, multiple, left
+    cdef double level, multiple, left, precise = PRECISE_COST * tile.tiling.tile_nanoseconds
     cdef int turn
     change_boxes(tile, SURE, DOUBTFUL)
     set_threshold(tile, precision)
@@ -119,34 +146,42 @@ cdef double forecast(real* cells, Tile* tile, Precision precision) noexcept nogi
     if level <= (min(fabs(tile.data.lowest), fabs(tile.data.highest)) if one_sign else 0):
         return review(cells, tile, ASSUMED)
     left = direct_nanoseconds(tile, DOUBTFUL)
-    for turn in range(2):
+    may_guess = may_guess and one_sign and fabs(tile.kernel.total) > tile.kernel.gain / 2
+    if may_guess and precision == PRECISE and precise < SMALL_WASTE * left:
+        left = 0
+    for turn in range(1 if may_guess else 2):
         multiple = HIGH_LEVEL if (turn == 0) == (one_sign or precision == PRECISE) else LOW_LEVEL
-        if left > (tile.visit_nanoseconds if turn else 0) and multiple * level < 2 * largest(&tile.data):
-            find_bounds(cells, tile, multiple * level)
-            tile.number = 1.01 / multiple
+        if left > turn * tile.visit_nanoseconds and multiple * level < 2 * largest(&tile.data):
+            find_bounds(cells, tile, multiple * level, may_guess)
+            tile.number = (GUESS_MARGIN * tile.kernel.gain / fabs(tile.kernel.total) if may_guess else 1.01) / multiple
             left = review(cells, tile, BOUNDS)
-    if left and not tile.is_marked[OCCUPIED] and visit(tile, <Stage>mark_occupied_piece[real], cells):
-        spread(tile, OCCUPIED)
-    return review(cells, tile, MARKS_ONLY) if left else 0
+            if one_sign and left > 3 * precise:
+                break
+    if (left or may_guess) and not tile.is_marked[OCCUPIED] and tile.data.lowest <= 0 <= tile.data.highest:
+        if visit(tile, <Stage>mark_occupied_piece[real], cells):
+            spread(tile, OCCUPIED)
+    if left and (tile.is_marked[OCCUPIED] or tile.is_marked[POISONED]):
+        left = review(cells, tile, MARKS_ONLY)
+    if may_guess:
+        change_boxes(tile, SURE, DOUBTFUL)
+    return left
 
 
-cdef Precision choose_precision(real* cells, Tile* tile, bint may_be_plain, bint may_retry) noexcept nogil:
+cdef Precision choose_precision(real* cells, Tile* tile, bint may_be_plain, bint may_guess) noexcept nogil:
     """The cheapest way to the doubtful boxes. Those that it is sure to get right are cleared."""
     cdef double plain = tile.tiling.tile_nanoseconds, precise = PRECISE_COST * plain
-    cdef double at_stake = direct_nanoseconds(tile, DOUBTFUL), hopeless = review(cells, tile, ASSUMED), hope = 1, left
+    cdef double at_stake = direct_nanoseconds(tile, DOUBTFUL), hopeless = review(cells, tile, ASSUMED), left
     at_stake = at_stake - hopeless if tile.is_guarded else INFINITY
-    if may_retry and has_one_sign(tile, &tile.data) and fabs(tile.kernel.total) > tile.kernel.gain / 2:
-        hope = HOPE
-    if may_be_plain:
-        left = forecast(cells, tile, PLAIN) - hopeless
-        if tile.threshold < largest(&tile.data) * tile.kernel.gain or not tile.threshold:
-            if plain + hope * left < min(precise, at_stake):
-                return PLAIN
+    if may_be_plain and plain < at_stake:
+        left = max(forecast(cells, tile, PLAIN, may_guess) - hopeless, 0)
+        if tile.threshold <= largest(&tile.data) * tile.kernel.gain and plain + left < min(precise, at_stake):
+            return PLAIN
     if precise < at_stake:
-        left = forecast(cells, tile, PRECISE) - hopeless
+        left = max(forecast(cells, tile, PRECISE, may_guess) - hopeless, 0)
         if tile.threshold < INFINITY and (precise + left < at_stake or precise < SMALL_WASTE * at_stake):
             return PRECISE
     change_boxes(tile, SURE, DOUBTFUL)
+    set_threshold(tile, PRECISE)
     return NO_TRANSFORM
 
 

@@ -11,11 +11,6 @@ cdef int EXACT_BITS = 44  # that a product of whole values and weights may have,
 cdef double PRECISE_COST = 2.2
 
 
-cdef inline double round_off_units(Size cells) noexcept nogil:
-    """An empirical bound, in units of the most that a sum could be. A test holds it against a search."""
-    return 2 * binary_exponent(cells)
-
-
 cdef inline int value_bits(Tile* tile) noexcept nogil:
     """The share of EXACT_BITS that makes the two remainders' products about equal."""
     return (EXACT_BITS - binary_exponent(tile.taps)) // 2
@@ -30,9 +25,12 @@ cdef inline double weight_step(Tile* tile) noexcept nogil:
 
 
 cdef double round_off(Tile* tile, Precision precision) noexcept nogil:
-    """The most by which any sum can be wrong. Infinity if the numbers are too large or small for the transform."""
+    """The most by which any sum can be wrong. Infinity if the numbers are too large or small for the transform.
+
+    The bound is empirical: a test holds it against a search for bad inputs, which come to about 0.7 of it.
+    """
     cdef bint is_double = tile.tiling.is_double, single = precision == PLAIN and not is_double
-    cdef double top = largest(&tile.data) * tile.parts, gain = tile.kernel.gain, size = top * gain
+    cdef double top = largest(&tile.data) * tile.parts, gain = tile.kernel.gain, size = top * gain, norm
     cdef double growth = tile.cells * (1 + top) * (1 + gain), squarable = 1e-140 if is_double else 1e-15
     if top == 0 or gain == 0:
         return 0
@@ -41,8 +39,9 @@ cdef double round_off(Tile* tile, Precision precision) noexcept nogil:
     if precision == PRECISE and is_double:
         size = tile.parts * (value_step(tile) * gain + top * tile.taps * weight_step(tile))
     elif top > squarable and largest(&tile.kernel) > squarable:
-        size = min(size, sqrt(tile.data.energy) * sqrt(tile.kernel.energy))
-    size *= round_off_units(tile.cells) * (FLT_EPSILON if single else DBL_EPSILON) / 2
+        norm = sqrt(tile.data.energy)
+        size = min(size, (top + norm / sqrt(tile.cells)) / 2 * gain, norm * sqrt(tile.kernel.energy))
+    size *= binary_exponent(tile.cells) * (FLT_EPSILON if single else DBL_EPSILON)
     return size if size > growth * (FLT_MIN if single else DBL_MIN) else INFINITY
 
 

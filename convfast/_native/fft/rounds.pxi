@@ -21,9 +21,9 @@ cdef bint read_tile(real* cells, Tile* tile, Sifting sifting, double ceiling) no
     return flags & HAS_NAN
 
 
-cdef Precision find_sums(real* cells, Tile* tile, bint may_be_plain, bint may_retry) noexcept nogil:
+cdef Precision find_sums(real* cells, Tile* tile, bint may_be_plain, bint may_guess) noexcept nogil:
     """Turn the values into their sums, if that is worth it, and clear the boxes where they are right."""
-    cdef Precision precision = choose_precision(cells, tile, may_be_plain, may_retry)
+    cdef Precision precision = choose_precision(cells, tile, may_be_plain, may_guess)
     cdef bint has_doubts = tile.threshold and direct_nanoseconds(tile, DOUBTFUL)
     if precision == NO_TRANSFORM:
         return precision

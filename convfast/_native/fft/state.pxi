@@ -111,6 +111,7 @@ cdef struct Tile:
     # The shape. A real tile's second half starts at `plane`, as do a complex tile's imaginary parts.
     Size cells
     Size[MOST_TILE_AXES] strides
+    Size group_step  # within a box
     Size half
     Size plane
     Size extent  # of a buffer

@@ -33,6 +33,7 @@ cdef void measure_tile(Tile* tile, Size itemsize) noexcept nogil:
         tile.kernel_cells += (axes[axis].span - 1) * tile.cells
         tile.cells, tile.taps = tile.cells * axes[axis].length, tile.taps * axes[axis].taps
     tile.kernel_cells = round_up(tile.kernel_cells, 64)
+    tile.group_step = GROUP if tile.tiling.rank == 1 else tile.strides[tile.tiling.rank - 2]
     tile.parts = 1 + tile.tiling.is_complex
     gap = PLANE_GAP if tile.cells * tile.parts * itemsize > GAPLESS_BYTES else 0
     tile.half = tile.cells * tile.parts // 2
