@@ -85,11 +85,10 @@ def assert_close(actual, expected, bound):
 def assert_matches_reference(actual, x, kernel, **options):
     """Guarantees 1 and 2, output by output."""
     kernel = np.asarray(kernel)
-    fill = options.get("fill")
-    sizes = np.nan_to_num(np.abs(np.ma.filled(x.astype(complex), 0)), posinf=0)
-    geometry = {"padding": "same", "border": "constant", "stride": 1, **options, "nan": "propagate"}
-    largest = reference.max_pool(sizes, kernel.shape, **{**geometry, "fill": np.nan_to_num(abs(fill or 0))})
-    bound = tolerance(actual.dtype, kernel.size) * np.abs(kernel).sum() * np.array(largest)
+    sizes = np.abs(np.ma.filled(x.astype(complex), np.nan))
+    fill = None if options.get("fill") is None else abs(options["fill"])
+    products = reference.correlate(sizes, np.abs(kernel.astype(complex)), **{**options, "fill": fill})
+    bound = tolerance(actual.dtype, kernel.size) * np.array(products)
     assert_close(actual, reference.correlate(x, kernel, **options), bound)
 
 
@@ -108,9 +107,9 @@ def windows(x, sides, padding="same", border="constant", fill=0, stride=1, dilat
 def assert_matches_numpy(actual, x, kernel, **options):
     kernel = np.asarray(kernel)
     view = windows(x.astype(np.result_type(x, np.float64)), kernel.shape, **options)
-    expected, largest = np.zeros(actual.shape, np.result_type(view, kernel, np.longdouble)), np.zeros(actual.shape)
+    expected, products = np.zeros(actual.shape, np.result_type(view, kernel, np.longdouble)), np.zeros(actual.shape)
     with np.errstate(invalid="ignore"):
         for tap in np.ndindex(kernel.shape):
             expected += kernel[tap] * view[(..., *tap)]
-            np.fmax(largest, np.abs(view[(..., *tap)]), out=largest)
-    assert_close(actual, expected, tolerance(actual.dtype, kernel.size) * np.abs(kernel).sum() * largest)
+            products += np.abs(kernel[tap] * view[(..., *tap)])
+    assert_close(actual, expected, tolerance(actual.dtype, kernel.size) * products)

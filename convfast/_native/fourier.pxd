@@ -12,8 +12,8 @@ cdef enum Promise:
 
 cdef enum Missing:
     PROPAGATED
-    RESCALED_IF_ONE_SIGN  # with any other kernel, the windows that hold a NaN are summed directly
-    RESCALED  # sum(k) * sum(k * x) / sum(k * present), whatever the signs
+    SUMMED_DIRECTLY  # the windows that hold a NaN
+    RESCALED  # sum(k) * sum(k * x) / sum(k * present) if the weights have one sign, and otherwise summed directly
 
 cdef struct FftAxis:
     int index  # among the array's axes
@@ -55,12 +55,14 @@ cdef struct FftTask:
     size_t result
     const char* real_weights  # float64
     const char* imaginary_weights  # or NULL
+    double weight_scale
     Promise promise
     Missing missing
     double tolerance
     double direct_nanoseconds  # for one output
     bint shares_tiles  # the threads work on one tile at a time, together
     void* context
+    int (*run_job)(void* context, job) except -1  # on the call's threads; returns its flags
     BoxFunction read  # cells of the padded input into the tile
     BoxFunction write  # outputs from the tile into the result
     BoxFunction sum_directly  # outputs into the result, without the tile

@@ -5,11 +5,21 @@ cdef enum:
     MAX_STRIPES = 16
 
 
+cdef class Scratch:
+    cdef void* memory
+    cdef char* start  # aligned to 64; its first byte is 0 when it is borrowed
+    cdef Py_ssize_t size
+
+
+cdef Scratch borrow_scratch(Py_ssize_t size)
+cdef void return_scratch(Scratch scratch)
+
+
 cdef class Job:
     # A subclass sets these three, and overrides the two methods.
     cdef readonly Py_ssize_t tiles
     cdef readonly double nanoseconds  # rough time for all the tiles on one thread
-    cdef Py_ssize_t scratch_bytes  # each thread gets this much, aligned to 64; the first byte is 0 when it joins
+    cdef Py_ssize_t scratch_bytes  # each thread gets this much, aligned to 64
 
     cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil
     cdef void release(self) noexcept

@@ -70,9 +70,7 @@ def dismiss_helpers(bint leave):
 
 
 cdef class Scratch:
-    cdef void* memory
-    cdef char* start
-    cdef Py_ssize_t size
+    """Memory for one thread."""
 
     def __dealloc__(self):
         free(self.memory)

@@ -153,15 +153,6 @@ template <class T> HOT Vec<T> absolute(Vec<T> a) {
     return {(typename Vec<T>::raw)((bits)a.v & ~(bits)splat<T>(-0.0).v)};
 #endif
 }
-template <class T> HOT Vec<T> square_root(Vec<T> a) {
-#if INTRINSIC_BYTES
-    if constexpr (sizeof(T) == 4) return {X86(sqrt_ps)(a.v)};
-    else return {X86(sqrt_pd)(a.v)};
-#else
-    for (int i = 0; i < LANES<T>; i++) a.v[i] = std::sqrt(a.v[i]);
-    return a;
-#endif
-}
 // The upper 16 bits of each product.
 HOT Vec<uint16_t> multiply_high(Vec<uint16_t> a, Vec<uint16_t> b) {
 #if INTRINSIC_BYTES

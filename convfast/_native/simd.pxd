@@ -36,7 +36,6 @@ cdef extern from "simd.h" nogil:
     unsigned less_bits[T](Vec[T], Vec[T])
     Vec[T] if_bit[T](unsigned, Vec[T], Vec[T])
     Vec[T] absolute[T](Vec[T])
-    Vec[T] square_root[T](Vec[T])
     Vec[T] evens[T](Vec[T], Vec[T])
     Vec[T] nearest[T](Vec[T])
     Vec[T] towards_zero[T](Vec[T])

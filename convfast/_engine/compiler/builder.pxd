@@ -64,6 +64,7 @@ cdef class Builder:
 
 
 cdef Program build_program(Recipe recipe, Tiling tiling, int work, bint may_read_in_place)
+cdef void put_number(char* place, int element, Number value) noexcept
 cdef Action copying(const Loops* loops, int source, bint source_swapped, int target, bint target_swapped) except *
 
 

@@ -74,6 +74,8 @@ cdef class Program(Stage):
 
 cdef int apply_box(const Action* action, const char* source, char* target, const Extent* box, int ndim,
                    int row_axis) noexcept nogil
+cdef void copy_padded(const Action* action, const Action* fill, const Axis* axes, int ndim, const Size* first,
+                      const Extent* box, const char* source, char* target) noexcept nogil
 
 
 cdef inline Size extent_of(const Span* span, Size outputs) noexcept nogil:

@@ -41,6 +41,24 @@ cdef void stage(Tile* tile, const Step* step, int index, const char* source, cha
             done += count
 
 
+cdef void copy_padded(const Action* action, const Action* fill, const Axis* axes, int ndim, const Size* first,
+                      const Extent* box, const char* source, char* target) noexcept nogil:
+    """Stage any box of the padded input, outside a program. It starts at the cells `first`, not at outputs."""
+    cdef Tile tile
+    cdef Step step
+    cdef Axis[MAX_AXES] cells
+    cdef Cut[MAX_AXES] cuts
+    cdef Span[MAX_AXES] sources, targets
+    cdef int axis
+    for axis in range(ndim):
+        cells[axis], tile.first[axis], tile.count[axis] = axes[axis], first[axis], box[axis].count
+        cells[axis].stride = cuts[axis].spacing = cuts[axis].segments = cuts[axis].dilation = 1
+        sources[axis], targets[axis] = Span(1, 1, box[axis].source), Span(1, 1, box[axis].target)
+    tile.axes, tile.cuts, tile.ndim = &cells[0], &cuts[0], ndim
+    step.action, step.fill, step.source.spans, step.target.spans = action[0], fill, &sources[0], &targets[0]
+    stage(&tile, &step, 0, source, target, FROM_DATA)
+
+
 cdef void write_counts(const Tile* tile, cython.floating* line) noexcept nogil:
     """One count for each element of a row, whose channels may be interleaved."""
     cdef const Axis* axis = tile.axes + tile.lane_axis

@@ -34,9 +34,21 @@ MOST_TEMPORARIES = 3
 # Correlation [separable, shapes].
 BOX_TAPS = 28  # from this many equal weights on, a sliding sum is faster
 BOX_OUTPUTS = 8  # along its axis; fewer are quicker as dot products
-LONG_FACTOR_TAPS = 600  # from here on, a factor may be quicker by FFT
+LONG_FACTOR_TAPS = 255  # from here on, a factor may be quicker by FFT
 NARROW_TAPS = 100  # the most in a factor that is tried in 16-bit lanes
 SHARED_KERNELS = 16  # of a bank in one program, so that its tiles stay quick
+
+# The FFT [large, large_pairs]. The times were fitted to `method="fft"` with 64-byte vectors, over many tile shapes.
+FFT_SETUP_NANOSECONDS = 2500  # for a call
+FFT_TILE_NANOSECONDS, FFT_ROW_NANOSECONDS = 400, 6  # to start a tile, and to copy a row of it in and out
+FFT_BYTE_NANOSECONDS = 0.085  # for each byte of a tile: its copies, and the transforms' leaves
+FFT_PASS_NANOSECONDS = 0.0125  # and a pass of radix 8, there and back
+FFT_KERNEL_SHARE = 0.6  # of a tile's time, for the kernel's spectrum
+FFT_CACHED_BYTES = 200e3  # a larger tile begins to leave the cache, with its spectrum
+FFT_GUARD_FACTOR = 1.4  # "auto" against "fft", between noise and a photograph with black areas
+FFT_FEWEST_LANES = 8  # fewer lines side by side are transformed one at a time [layouts]
+FFT_SHARED_TILE_NANOSECONDS = 60e3  # a longer tile may be cut up among the threads
+FFT_LONE_TILE_NANOSECONDS = 2e6  # and a longer one always is, which also keeps one copy of it in memory
 
 # Pools [pooling].
 DIRECT_TAPS = 6  # up to here, reading each tap beats a pass that shares work

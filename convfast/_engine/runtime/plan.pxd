@@ -11,6 +11,7 @@ cdef bint miniature  # see `set_miniature`
 
 cdef class Stage:
     cdef Job job(self, tuple arrays)
+    cdef int run(self, tuple arrays, workers) except -1
 
 
 cdef class Schedule:

@@ -55,6 +55,10 @@ cdef class Stage:
         """The job that runs it on these arrays, by slot. Its tiles return 1 if they wrote 0 for a NaN."""
         raise NotImplementedError
 
+    cdef int run(self, tuple arrays, workers) except -1:
+        """Returns the tiles' flags. A stage of several jobs overrides this instead."""
+        return run_job(self.job(arrays), workers)
+
 
 @cython.final
 cdef class Schedule:
@@ -182,7 +186,7 @@ cdef class Plan:
         for index in range(schedule.temporaries):
             arrays += (allocate(BOOL, 1, schedule.temporary_bytes + index, NULL),)
         for stage in schedule.stages:
-            lost_nan |= run_job((<Stage>stage).job(arrays), workers)
+            lost_nan |= (<Stage>stage).run(arrays, workers)
         return out, out_mask, lost_nan & 1
 
     cpdef run(self, cnp.ndarray x, stencil, cnp.ndarray out=None, workers=None):

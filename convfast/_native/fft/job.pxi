@@ -3,10 +3,6 @@
 
 cdef double LONGEST_ALONE_NANOSECONDS = 40e6
 cdef double SHORTEST_SHARED_NANOSECONDS = 8e3
-cdef int FETCH = 3
-def tune(f, b):
-    global FETCH, LARGEST_FETCHING_BYTES
-    FETCH, LARGEST_FETCHING_BYTES = f, b
 cdef int STOPPED_FLAG = 1 << 30
 
 
@@ -25,7 +21,7 @@ cdef class TilesJob(Job):
     """Whole tiles, and what the call's threads have in common."""
 
     cdef FftTask* task
-    cdef object run_job, error
+    cdef object error
     cdef uint8_t* stops  # why each tile stopped early, if any can
     cdef atomic[size_t] tables  # a chain of those that are not kept
 
@@ -63,11 +59,11 @@ cdef Tile* start_tile(FftTask* task, void* job, char* memory, Size number, bint 
         lay_out(tile, task, <size_t>memory + round_up(sizeof(Tile), 64))
     tile.job, tile.is_shared, tile.stopped, tile.flags, tile.nanoseconds_spent = job, is_shared, RUNNING, 0, 0
     tile.fetches[0].rows = tile.fetches[1].rows = 0
-    if not is_shared and number + 1 < task.tiling.tiles and FETCH & 2:
+    if not is_shared and number + 1 < task.tiling.tiles:
         place_tile(tile, number + 1)
         aim_fetch(&tile.fetches[1], tile, True)
     place_tile(tile, number)
-    if not is_shared and FETCH & 1:
+    if not is_shared:
         aim_fetch(&tile.fetches[0], tile, False)
     if task.tiling.is_double:
         correlate_tile(<double*>tile.values, tile)
@@ -86,7 +82,7 @@ cdef int share_stage(Tile* tile, Stage stage, void* cells, Size pieces, double n
         job.stage, job.cells, job.tile = stage, cells, tile
         job.tiles, job.nanoseconds, job.scratch_bytes = pieces, nanoseconds, tile.task.box_scratch_bytes
         PyErr_CheckSignals()
-        return owner.run_job(job)
+        return tile.task.run_job(tile.task.context, job)
     except BaseException as error:
         owner.error, tile.stopped = error, FAILED
         return 0
@@ -118,29 +114,28 @@ cdef void free_later(Tile* tile, void* table) noexcept nogil:
     (<size_t*>table)[0] = (<TilesJob>tile.job).tables.exchange(<size_t>table)
 
 
-def correlate(size_t address, run_job):
-    """Carry out the FftTask at an address. `run_job` runs a Job on the call's threads. Returns the boxes' flags."""
+def correlate(size_t address):
+    """Carry out the FftTask at an address. Returns the boxes' flags."""
     cdef FftTask* task = <FftTask*>address
     cdef TilesJob job = TilesJob.__new__(TilesJob)
     cdef Tile sample
     cdef Size size = round_up(sizeof(Tile), 64) + lay_out(&sample, task, 0), number
-    cdef char* memory = NULL
+    cdef Scratch memory = None
     cdef int flags = 0
-    job.task, job.run_job, job.tiles, job.scratch_bytes = task, run_job, task.tiling.tiles, size
+    job.task, job.tiles, job.scratch_bytes = task, task.tiling.tiles, size
     job.nanoseconds = job.tiles * task.tiling.tile_nanoseconds
     if not task.shares_tiles:
         if sample.cells * task.direct_nanoseconds > LONGEST_ALONE_NANOSECONDS / 2:
             job.stops = <uint8_t*>calloc(job.tiles, 1)
             if job.stops == NULL:
                 raise MemoryError("cannot allocate a list of tiles")
-        flags = run_job(job)
+        flags = task.run_job(task.context, job)
     for number in range(job.tiles if task.shares_tiles or job.stops != NULL else 0):
         if task.shares_tiles or job.stops[number]:
-            if memory == NULL:
-                buffer = np.empty(size + 64, np.uint8)
-                memory = <char*>round_up(buffer.ctypes.data, 64)
-                memory[0] = 0
-            flags |= job.share_tile(number, memory)
+            memory = borrow_scratch(size) if memory is None else memory
+            flags |= job.share_tile(number, memory.start)
+    if memory is not None:
+        return_scratch(memory)
     if flags & STOPPED_FLAG:
         raise MemoryError("cannot allocate the FFT's tables")
     return flags

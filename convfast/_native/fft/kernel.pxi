@@ -1,9 +1,9 @@
 # The kernel as a tile. Each thread keeps the spectra of the last one that it met, and makes them when first wanted.
 
-cdef inline void copy_taps(real* target, Size step, const char* source, Size stride, Size taps, double sign) noexcept nogil:
+cdef inline void copy_taps(real* target, Size step, const char* source, Size stride, Size taps, double scale) noexcept nogil:
     cdef Size i
     for i in range(taps):
-        target[i * step] = <real>(sign * (<const double*>(source + i * stride))[0])
+        target[i * step] = <real>(scale * (<const double*>(source + i * stride))[0])
 
 
 cdef char* row_of_weights(Tile* tile, Size cell) noexcept nogil:
@@ -27,6 +27,7 @@ cdef int stage_kernel_piece(real* cells, Tile* tile, Size piece, char* scratch) 
     cdef Size cell, count, end, column, first, taps, stride = along.kernel_stride, step = along.dilation
     cdef const char* source
     cdef real* target
+    cdef double scale
     cdef int part
     clear_piece(cells, tile, piece)
     cell, count = piece_range(tile, piece)
@@ -36,12 +37,13 @@ cdef int stage_kernel_piece(real* cells, Tile* tile, Size piece, char* scratch) 
     while cell < end and taps > 0:
         source, target = row_of_weights(tile, cell), cells + address(tile, cell) + first * step - column
         for part in range(0 if source == NULL else 1 + (task.imaginary_weights != NULL)):
+            scale = -task.weight_scale if part else task.weight_scale
             if step == 1 and stride == 8:
-                copy_taps(target, 1, source + first * stride, 8, taps, 1 - 2 * part)
+                copy_taps(target, 1, source + first * stride, 8, taps, scale)
             elif step == 1 and stride == -8:
-                copy_taps(target, 1, source + first * stride, -8, taps, 1 - 2 * part)
+                copy_taps(target, 1, source + first * stride, -8, taps, scale)
             else:
-                copy_taps(target, step, source + first * stride, stride, taps, 1 - 2 * part)
+                copy_taps(target, step, source + first * stride, stride, taps, scale)
             if task.imaginary_weights != NULL:
                 source, target = task.imaginary_weights + (source - task.real_weights), target + tile.plane
         cell += along.length
@@ -59,15 +61,14 @@ cdef double sum_of_weights(Tile* tile) noexcept nogil:
         for i in range(0 if source == NULL else along.taps):
             term = (<const double*>(source + i * along.kernel_stride))[0] - lost
             total, lost = total + term, (total + term - total) - term
-    return total
+    return total * tile.task.weight_scale
 
 
 cdef inline bint can_rescale(Tile* tile) noexcept nogil:
     """Whether the sums that lack missing cells need only be divided by the weight that is present."""
-    cdef Missing missing = tile.task.missing
-    if missing == PROPAGATED or tile.task.imaginary_weights != NULL:
+    if tile.task.missing != RESCALED or tile.task.imaginary_weights != NULL:
         return False
-    return missing == RESCALED or tile.kernel.lowest >= 0 or tile.kernel.highest <= 0
+    return tile.kernel.lowest >= 0 or tile.kernel.highest <= 0
 
 
 cdef void take_kernel(real* kind, Tile* tile) noexcept nogil:

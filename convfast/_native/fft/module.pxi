@@ -19,10 +19,8 @@ from libc.string cimport memchr, memset
 from libcpp.atomic cimport atomic
 
 from convfast._native.fourier cimport *
-from convfast._native.jobs cimport Job
+from convfast._native.jobs cimport Job, Scratch, borrow_scratch, return_scratch
 from convfast._native.simd cimport *
-
-import numpy as np
 
 ctypedef fused real:
     float

@@ -73,7 +73,7 @@ cdef Size lay_out(Tile* tile, FftTask* task, size_t start) noexcept nogil:
 
     buffer_bytes = tile.extent * itemsize
     tile.spectra[PLAIN] = tile.spectra[PRECISE] = take(&end, buffer_bytes * (1 + task.shares_tiles))
-    take(&end, buffer_bytes * (task.missing != PROPAGATED))
+    take(&end, buffer_bytes * (task.missing == RESCALED))
     tile.values = take(&end, buffer_bytes)
     tile.doubles = take(&end, 8 * tile.extent)
     if not task.shares_tiles:  # otherwise memory matters more than a transform now and then

@@ -1,6 +1,7 @@
 # Chooses how each kernel is applied, and adds the stages.
 
 cdef Size LONG_FACTOR_TAPS = costs.LONG_FACTOR_TAPS, SHARED_KERNELS = costs.SHARED_KERNELS
+cdef double FFT_GUARD_FACTOR = costs.FFT_GUARD_FACTOR
 
 cdef enum:  # methods
     AUTO, DIRECT, FFT
@@ -10,6 +11,15 @@ WHY_NOT_FFT = {
     DIRECT: "method='direct' rules out an FFT",
     FFT: "no FFT can give these answers",
 }
+WHY_FFT = {AUTO: "direct sums would take longer", FFT: "method='fft' asks for it"}
+
+
+cdef bint allows_fft(const Filter* job) noexcept:
+    """Whether its sums are plain ones in floats."""
+    cdef const Arithmetic* arithmetic = &job.arithmetic
+    if arithmetic.in_order or arithmetic.rounding != TIES_EVEN or not is_float(arithmetic.work):
+        return False
+    return magnitude(job.term) < INFINITY and not (arithmetic.omit and (arithmetic.pauses or arithmetic.resumes))
 
 
 cdef str describe(const Filter* job):
@@ -44,6 +54,8 @@ cdef class Chooser:
     cdef Schedule schedule
     cdef Weigher weigher
     cdef int method
+    cdef Promise promise  # of an FFT that is chosen for its speed
+    cdef double tolerance_share  # that is left for one stage
 
     cdef int add(self, Operand source, Filter* filters, int count, int untiled_axis) except -1:
         """Filters that are summed directly over the same window share a stage. The list is spoilt."""
@@ -59,7 +71,7 @@ cdef class Chooser:
             tiling = self.tiling(source, &direct, 1, untiled_axis, True)
             if untiled_axis < 0 and self.add_fft(source, job, &direct, tiling):
                 continue
-            if not self.add_halves(source, &direct, tiling):
+            if not self.add_halves(source, &direct, tiling, False):
                 filters[waiting], waiting = direct, waiting + 1
                 if self.schedule.reasons is not None:
                     self.schedule.reasons.append(f"{describe(&direct)}; {WHY_NOT_FFT[self.method]}")
@@ -108,10 +120,41 @@ cdef class Chooser:
 
     cdef bint add_fft(self, Operand source, const Filter* job, const Filter* direct, Tiling tiling) except -1:
         """Add the filter as transforms, if that is asked for or beats the `direct` form with this tiling."""
-        return False
+        cdef Schedule schedule = self.schedule
+        cdef const Arithmetic* arithmetic = &job.arithmetic
+        cdef Promise promise = WHOLE_AND_LOCAL if self.method == FFT else self.promise
+        cdef double taps = window_taps(job.window, schedule.ndim)
+        cdef double rival = INFINITY if self.method == FFT or eager else tiling.nanoseconds
+        if promise == AS_DIRECT_SUMS:
+            rival = rival / FFT_GUARD_FACTOR if taps > FEW_TAPS or eager else 0
+        if (self.method == DIRECT or rival < least_fft_nanoseconds(schedule, job.window, arithmetic.work)
+                or not allows_fft(job)):
+            return False
+        cdef Number fill = arithmetic.fill
+        if arithmetic.resumes:
+            fill, source.parts = fill_of_sum(arithmetic, WEIGHTS_BY_DATA), parts_of_sum(arithmetic, WEIGHTS_BY_DATA)
+        cdef FftStage stage = tiled_fft(
+            schedule, job.window, job.term.factors, &source, arithmetic.work,
+            source.parts == 2 or fill.imaginary or is_complex(job.term), not (fill.real or fill.imaginary), arithmetic.omit)
+        if stage is None or stage.nanoseconds + (job.term.count > 1) * SEARCH_NANOSECONDS * taps > rival:
+            return False
+        if self.add_halves(source, direct, tiling, True):
+            return True
+        stage.bind(schedule, job.window, self.weigher.dense(job.term).factors, source, fill, job.destination,
+                   0 if arithmetic.pauses else arithmetic.offset,
+                   self.direct_program(source, direct, 1, self.tiling(source, direct, 1, -1, False)))
+        stage.task.promise, stage.task.tolerance = promise, tolerance(arithmetic.work, taps) * self.tolerance_share
+        stage.task.missing = RESCALED if arithmetic.omit else SUMMED_DIRECTLY if arithmetic.skip_zeros else PROPAGATED
+        schedule.stages.append(stage)
+        if schedule.reasons is not None:
+            schedule.reasons.append(f"{stage.describe()}; {WHY_FFT[self.method]}")
+        return True
 
-    cdef bint add_halves(self, Operand source, const Filter* job, Tiling tiling) except -1:
-        """Give one factor a stage of its own, if fusing it is wasteful."""
+    cdef bint add_halves(self, Operand source, const Filter* job, Tiling tiling, bint only_apart) except -1:
+        """Give one factor a stage of its own, if fusing it is wasteful, or if each half could be an FFT.
+
+        That needs the middle to be apart from the result.
+        """
         cdef const Arithmetic* arithmetic = &job.arithmetic
         cdef Term term = job.term
         cdef Filter first = job[0], second = job[0]
@@ -122,7 +165,11 @@ cdef class Chooser:
         for factor in term.factors[:term.count]:
             longest = max(factor.taps, longest)
         cdef bint is_long = self.method != DIRECT and longest > LONG_FACTOR_TAPS and not rounds_each
-        if term.count < 2 or not (is_long or tiling.is_mostly_halo) or not (rounds_each or is_float(arithmetic.work)):
+        # The second half would not know that its sums are exact, and under `omit` each half has several.
+        is_long &= not (is_whole(term) or arithmetic.omit)
+        if not (is_long or (tiling.is_mostly_halo and not only_apart)):
+            return False
+        if term.count < 2 or not (rounds_each or is_float(arithmetic.work)):
             return False
         cdef int axis = term.factors[last].sides.axis if rounds_each else tiling.longest_outer_axis()
         if axis < 0:
@@ -143,17 +190,20 @@ cdef class Chooser:
         if not tiling.split(job.window, axis, job.destination, job.destination.type if rounds_each else arithmetic.work,
                             parts, is_long, &halves):
             return False
+        if only_apart and halves.untiled_axis >= 0:
+            return False
         first.window, first.destination, second.window = halves.inner, halves.middle, halves.outer
 
         cdef list reasons = self.schedule.reasons
         cdef int method = self.method
-        if not is_float(source.type) and is_whole(term):  # the second half would not know that its sums are exact
-            self.method = DIRECT
+        cdef double share = self.tolerance_share
+        self.method = DIRECT if is_whole(term) else method
+        self.tolerance_share = min(0.75 / term.count, share)  # the factors themselves may be off by the rest
         self.schedule.reasons = None if reasons is None else []
         self.add(source, &first, 1, -1)
         self.add(halves.middle, &second, 1, halves.untiled_axis)
         if reasons is not None:
             steps = ", then ".join([reason.partition(":")[0] for reason in self.schedule.reasons])
             reasons.append(f"{describe(job)}; too long to fuse, so taken in turn: {steps}")
-        self.schedule.reasons, self.method = reasons, method
+        self.schedule.reasons, self.method, self.tolerance_share = reasons, method, share
         return True

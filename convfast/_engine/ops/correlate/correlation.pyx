@@ -14,8 +14,11 @@ from convfast._engine.compiler.tiling cimport Demand, Split, Tiling, tiling_for
 from convfast._engine.core.factors cimport *
 from convfast._engine.core.geometry cimport *
 from convfast._engine.core.layout cimport *
+from convfast._engine.ops.fft.stage cimport FftStage, eager, least_fft_nanoseconds, tiled_fft
 from convfast._engine.ops.pool.pooling cimport Taps, reducer_of
 from convfast._engine.runtime.plan cimport Plan, Schedule, miniature
+from convfast._native.fourier cimport (AS_DIRECT_SUMS, LOCAL, PROPAGATED, RESCALED, SUMMED_DIRECTLY, WHOLE_AND_LOCAL,
+                                       Promise)
 from convfast._native.loop cimport *
 
 import numpy as np
@@ -86,6 +89,7 @@ cdef class Correlation(Plan):
 
     cdef Arithmetic arithmetic
     cdef int method
+    cdef Promise promise
     cdef bint flip, any_weights
 
     def __init__(self, request, geometry, dtype, cnp.dtype work not None, fill):
@@ -94,6 +98,7 @@ cdef class Correlation(Plan):
         conventions = request.conventions
         self.flip, self.any_weights = request.flip, conventions.any_weights
         self.method = ("auto", "direct", "fft").index(request.method)
+        self.promise = LOCAL if conventions.fft_round_off else AS_DIRECT_SUMS
         self.arithmetic.work, self.arithmetic.fill = element_type(work), read_number(fill)
         self.arithmetic.omit, self.arithmetic.offset = request.nan == "omit", conventions.offset
         self.arithmetic.skip_zeros, self.arithmetic.in_order = conventions.skip_zeros, conventions.in_order
@@ -134,6 +139,7 @@ cdef class Correlation(Plan):
         cdef Size[MAX_AXES] shape, taps
         cdef Chooser chooser = Chooser.__new__(Chooser)
         chooser.schedule, chooser.method = schedule, self.method
+        chooser.promise, chooser.tolerance_share = self.promise, 1
         chooser.weigher = weigher_of(schedule.arena, schedule.loops)
         for axis in range(schedule.ndim):
             shape[axis] = cnp.PyArray_DIM(x, axis)

@@ -40,6 +40,7 @@ class Conventions(NamedTuple):
     # With `in_order`, a real float result and "same" padding, a bank of vectors can give one result: the "sum" of the
     # kernels', or the root of the sum of their squares, the "norm". Along an axis, all have one length or are None.
     total: str | None = None
+    fft_round_off: bool = False  # an FFT may err as any library's does, though NaN still stays in its windows
 
 
 class KernelForm(NamedTuple):
