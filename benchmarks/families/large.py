@@ -25,7 +25,13 @@ def ducc_filter(x: np.ndarray, kernel: np.ndarray) -> np.ndarray:
         spectra.append(ducc0.fft.r2c(padded, nthreads=threads))
     spectra[0] *= spectra[1]
     ducc0.fft.c2r(
-        spectra[0], lastsize=shape[-1], forward=False, inorm=2, out=padded, nthreads=threads, allow_overwriting_input=True
+        spectra[0],
+        lastsize=shape[-1],
+        forward=False,
+        inorm=2,
+        out=padded,
+        nthreads=threads,
+        allow_overwriting_input=True,
     )
     return padded[tuple(slice(taps // 2, taps // 2 + size) for size, taps in zip(x.shape, kernel.shape))]
 

@@ -29,6 +29,7 @@ class Rules(NamedTuple):
     skip_zeros: bool = False
     axes: tuple[int, ...] | None = None  # along the others, the two arrays broadcast
     dtype: Any = None
+    fft_round_off: bool = False  # the caller asked for an FFT, and so accepts its round-off
 
 
 def reversed_conjugate(array: np.ndarray) -> np.ndarray:
@@ -40,7 +41,7 @@ def _translate(
     x: np.ndarray, kernel: np.ndarray, padding: str, rules: Rules
 ) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
     result = np.promote_types(x.dtype, kernel.dtype) if rules.dtype is None else rules.dtype
-    conventions = Conventions(skip_zeros=rules.skip_zeros, any_weights=rules.padded)
+    conventions = Conventions(skip_zeros=rules.skip_zeros, any_weights=rules.padded, fft_round_off=rules.fft_round_off)
     request = FilterRequest(rules.flip, padding, rules.border, rules.fill, axes=rules.axes, method=rules.method)
     if result.kind in "fc":
         return request._replace(dtype=result, conventions=conventions).plan(x, kernel, None).run

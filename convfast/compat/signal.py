@@ -68,7 +68,8 @@ def _convolved(first: np.ndarray, second: np.ndarray, mode: str, method: str) ->
         raise ValueError(f"in1 and in2 cannot be empty, but have shapes {first.shape} and {second.shape}")
     if mode == "full" and second.size > first.size:
         first, second = second, first
-    return convolved(first, second, mode, Rules(method=_METHODS[method], padded=first.ndim > 1))
+    rules = Rules(method=_METHODS[method], padded=first.ndim > 1, fft_round_off=method == "fft")
+    return convolved(first, second, mode, rules)
 
 
 @_host.drop_in
@@ -188,7 +189,7 @@ def _broadcast_convolution(in1: Any, in2: Any, mode: str, axes: Any) -> np.ndarr
     if mode == "full" and math.prod([second.shape[axis] / first.shape[axis] for axis in axes]) > 1:
         first, second = second, first
     dtype = np.promote_types(_transform_type(first.dtype), _transform_type(second.dtype))
-    return convolved(first, second, mode, Rules(padded=False, axes=tuple(axes), dtype=dtype))
+    return convolved(first, second, mode, Rules(padded=False, axes=tuple(axes), dtype=dtype, fft_round_off=True))
 
 
 @_host.drop_in

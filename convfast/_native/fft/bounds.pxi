@@ -119,7 +119,9 @@ cdef int sum_blocks_piece(real* cells, Tile* tile, Size piece, char* scratch) no
     return 0
 
 
-cdef void sum_blocks(real* cells, Tile* tile, const Grid* grid, Measure measure, double scale, real* sums) noexcept nogil:
+cdef void sum_blocks(
+    real* cells, Tile* tile, const Grid* grid, Measure measure, double scale, real* sums
+) noexcept nogil:
     cdef int last = tile.tiling.rank - 1
     cdef Size across = divide_up(grid.shape[last], blocks_in_piece(<const real*>cells, grid.sides[last]))
     tile.grid, tile.mode, tile.number, tile.other = grid, measure, scale, sums

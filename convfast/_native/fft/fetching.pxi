@@ -24,7 +24,8 @@ cdef void aim_fetch(Fetch* fetch, Tile* tile, bint inputs) noexcept nogil:
     if not fetch.row_bytes or tiling.rank > 2 or tile.cells * tile.parts * itemsize > LARGEST_FETCHING_BYTES:
         fetch.rows = 0
     leaves = max(tile.half * itemsize * itemsize // (VECTOR_BYTES * VECTOR_BYTES), 1)
-    fetch.row_end, fetch.lines_at_once = fetch.line + fetch.row_bytes + 63, divide_up(fetch.rows * (fetch.row_bytes // 64 + 1), leaves)
+    fetch.row_end = fetch.line + fetch.row_bytes + 63
+    fetch.lines_at_once = divide_up(fetch.rows * (fetch.row_bytes // 64 + 1), leaves)
 
 
 cdef inline void fetch_some(Fetch* fetch) noexcept nogil:

@@ -77,6 +77,7 @@ cdef int review_piece(real* cells, Tile* tile, Size piece, char* scratch) noexce
     cdef Size rows = 4 if last == 0 else min(tile.reach[last - 1] - stretch.low[last - 1], 4)
     cdef Size row_cell = 0, column, width, box
     cdef const real* bounds = <const real*>tile.bounds
+    cdef const real* sums
     cdef real limit = tile.threshold if evidence == SUMS else tile.number
     cdef bint is_cleared = True, withholds = tile.is_marked[WITHHELD]
     cdef uint8_t* states = stretch.states
@@ -95,7 +96,8 @@ cdef int review_piece(real* cells, Tile* tile, Size piece, char* scratch) noexce
             if bits_below(bounds + (column >> shift), limit, GROUP) & ((2 << ((width - 1) >> shift)) - 1):
                 continue
         elif evidence != ASSUMED:
-            is_cleared = evidence == SUMS and are_large(<const real*>cells + address(tile, row_cell + column), step, limit)
+            sums = <const real*>cells + address(tile, row_cell + column)
+            is_cleared = evidence == SUMS and are_large(sums, step, limit)
         if is_cleared and not withholds:
             states[box] = SURE
         elif not box_doubts(cells, tile, row_cell + column, rows, width, ASSUMED if is_cleared else evidence):

@@ -1,6 +1,8 @@
 # The kernel as a tile. Each thread keeps the spectra of the last one that it met, and makes them when first wanted.
 
-cdef inline void copy_taps(real* target, Size step, const char* source, Size stride, Size taps, double scale) noexcept nogil:
+cdef inline void copy_taps(
+    real* target, Size step, const char* source, Size stride, Size taps, double scale
+) noexcept nogil:
     cdef Size i
     for i in range(taps):
         target[i * step] = <real>(scale * (<const double*>(source + i * stride))[0])

@@ -31,7 +31,8 @@ cdef inline void butterfly(real* first, Size plane, Size gap, const real* roots,
     unroll()
     for k in range(16):
         if k < R:
-            re[k], im[k] = kept_im[place_of(k, R)] if BACK else kept_re[k], kept_re[place_of(k, R)] if BACK else kept_im[k]
+            re[k] = kept_im[place_of(k, R)] if BACK else kept_re[k]
+            im[k] = kept_re[place_of(k, R)] if BACK else kept_im[k]
     if not BACK and roots != NULL:
         twist(&re, &im, roots, R, BACK)
     dft(&re, &im, R)
@@ -90,7 +91,9 @@ cdef inline void sweep_radix(
         sweep_blocks(cells, plane, step, block, blocks, width, 16, BACK)
 
 
-cdef void sweep(real* cells, Size plane, const Pass* step, Size block, Size blocks, Size width, bint back) noexcept nogil:
+cdef void sweep(
+    real* cells, Size plane, const Pass* step, Size block, Size blocks, Size width, bint back
+) noexcept nogil:
     """One pass over the first `width` butterflies of `blocks` blocks. The first, numbered `block`, is at `cells`."""
     if back:
         sweep_radix(cells, plane, step, block, blocks, width, True)

@@ -77,7 +77,8 @@ cdef void descend(real* cells, Tile* tile, int depth, Size block, Size size) noe
     cdef real* start = cells + block * size
     cdef Size blocks = 1, child
     cdef int end = tile.transform.passes, index
-    cdef bint deeper = 2 * size * tile.terms * <Size>sizeof(real) > FLAT_BYTES and divides(<const real*>cells, tile.transform, depth)
+    cdef bint is_large = 2 * size * tile.terms * <Size>sizeof(real) > FLAT_BYTES
+    cdef bint deeper = is_large and divides(<const real*>cells, tile.transform, depth)
     if deeper:
         end = depth + 1
     for index in range(depth, end):

@@ -133,9 +133,9 @@ cdef class Chooser:
         cdef Number fill = arithmetic.fill
         if arithmetic.resumes:
             fill, source.parts = fill_of_sum(arithmetic, WEIGHTS_BY_DATA), parts_of_sum(arithmetic, WEIGHTS_BY_DATA)
-        cdef FftStage stage = tiled_fft(
-            schedule, job.window, job.term.factors, &source, arithmetic.work,
-            source.parts == 2 or fill.imaginary or is_complex(job.term), not (fill.real or fill.imaginary), arithmetic.omit)
+        cdef FftStage stage = tiled_fft(schedule, job.window, job.term.factors, &source, arithmetic.work,
+                                        source.parts == 2 or fill.imaginary != 0 or is_complex(job.term),
+                                        fill.real == fill.imaginary == 0, arithmetic.omit)
         if stage is None or stage.nanoseconds + (job.term.count > 1) * SEARCH_NANOSECONDS * taps > rival:
             return False
         if self.add_halves(source, direct, tiling, True):

@@ -109,7 +109,8 @@ cdef int write_box(void* given, const FftBox* box, char* scratch) noexcept nogil
             flags |= write_part(copying, box, &copying.write, box.imaginary_part if part else box.real_part, strides,
                                 target, result.strides, True)
         else:
-            write_part(copying, box, &copying.write, <const char*>&copying.outside[2], NULL, target, result.strides, True)
+            write_part(copying, box, &copying.write, <const char*>&copying.outside[2], NULL, target,
+                       result.strides, True)
     return flags
 
 

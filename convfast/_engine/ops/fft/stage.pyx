@@ -21,7 +21,8 @@ cnp.import_array()
 include "tiling.pxi"
 include "copying.pxi"
 
-cdef double LONGEST_LONE_TILE = costs.FFT_LONE_TILE_NANOSECONDS, SHORTEST_SHARED_TILE = costs.FFT_SHARED_TILE_NANOSECONDS
+cdef double LONGEST_LONE_TILE = costs.FFT_LONE_TILE_NANOSECONDS
+cdef double SHORTEST_SHARED_TILE = costs.FFT_SHARED_TILE_NANOSECONDS
 
 
 def set_eager(bint on):
@@ -53,7 +54,8 @@ cdef FftStage tiled_fft(Schedule schedule, const Axis* window, const Factor* ite
         return None
     for axis in range(tiling.rank):
         # What wraps around the first axis of a real tile changes sign, which matters to a count of valid cells.
-        covering[axis] = covering_length(window + tiling.axes[axis].index, pads_with_zeros and not (omits and axis == 0))
+        may_wrap = pads_with_zeros and not (omits and axis == 0)
+        covering[axis] = covering_length(window + tiling.axes[axis].index, may_wrap)
     stage.nanoseconds = SETUP_NANOSECONDS + choose_tiles(tiling, covering, schedule.loops.vector_bytes)
     return stage
 

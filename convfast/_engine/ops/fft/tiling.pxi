@@ -23,7 +23,8 @@ cdef inline double cache_penalty(double size) noexcept nogil:
 
 cdef inline double tile_nanoseconds(AxisCost tile, double cell_bytes, double slowness) noexcept nogil:
     cdef double size = tile.length * cell_bytes
-    return TILE_NANOSECONDS + size * slowness * (BYTE_NANOSECONDS + PASS_NANOSECONDS * tile.passes) * cache_penalty(size)
+    cdef double each = BYTE_NANOSECONDS + PASS_NANOSECONDS * tile.passes
+    return TILE_NANOSECONDS + size * each * slowness * cache_penalty(size)
 
 
 cdef inline AxisCost joined(AxisCost a, AxisCost b) noexcept nogil:
