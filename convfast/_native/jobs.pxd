@@ -5,6 +5,16 @@ cdef enum:
     MAX_STRIPES = 16
 
 
+cdef class Scratch:
+    cdef void* memory
+    cdef char* start  # aligned to 64; its first byte is 0 when it is borrowed
+    cdef Py_ssize_t size
+
+
+cdef Scratch borrow_scratch(Py_ssize_t size)
+cdef void return_scratch(Scratch scratch)
+
+
 cdef class Job:
     # A subclass sets these three, and overrides the two methods.
     cdef readonly Py_ssize_t tiles
