@@ -64,7 +64,8 @@ cdef class Chooser:
         cdef int waiting = 0, first = 0, end
         for index in range(count):
             job = filters + index
-            if not job.arithmetic.in_order:
+            # Adding up weights would change the order of a sum, or under `omit` the sizes of those that cancel.
+            if not job.arithmetic.in_order and (job.arithmetic.has_one_sign or not job.arithmetic.omit):
                 job.term = self.weigher.folded(job.term, job.window)
             direct = in_16_bits(self.weigher, job[0], &source)
             direct.term = cheapest_form(self.schedule, self.weigher, direct, &source)
