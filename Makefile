@@ -4,7 +4,8 @@ BIN = $(abspath $(VENV))/bin
 SOURCES = setup.py pyproject.toml $(shell find convfast -name '*.pyx' -o -name '*.px[di]' -o -name '*.h')
 BUILD_REQUIREMENTS = $(shell sed -n 's/^requires = \[\(.*\)\]/\1/p' pyproject.toml | tr -d ,)
 FILTER_TESTS = $(wildcard tests/test_filters*.py tests/test_fft*.py) tests/test_kernels.py
-NUMERICAL_TESTS = $(FILTER_TESTS) $(wildcard tests/test_pool*.py tests/test_rank*.py) tests/test_derivatives.py \
+NUMERICAL_TESTS = $(FILTER_TESTS) $(wildcard tests/test_pooling*.py) tests/test_derivatives.py \
+	tests/test_float_modes.py tests/test_medians.py tests/test_moments.py tests/test_morphology.py \
 	tests/test_round_off.py tests/test_sizes.py tests/nn
 
 .PHONY: demo test baseline lint bench sdist sanitize widths clang arm windows clean
