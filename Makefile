@@ -66,7 +66,7 @@ clang: $(VENV)/has-test
 	$(call test_variant,clang,CC=clang CXX=clang++)
 
 # Each script names the programs that it lacks, or else fills a folder with a Python, `settings` and `run`.
-windows: FOREIGN_OPTIONS = -L $(FOREIGN) -l python311
+windows: FOREIGN_OPTIONS = -L $(FOREIGN) -l :python311.dll
 # Not under build/, where the search for packages would follow Wine's link to the whole disk.
 arm windows: FOREIGN = $(abspath .venv-$@)
 arm windows: $(VENV)/has-test

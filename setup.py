@@ -67,8 +67,8 @@ def compiler_flags(target, is_msvc):
     flags += ["-ffp-contract=fast", "-DCYTHON_INLINE=inline __attribute__((always_inline))"]
     for flag in TARGET_FLAGS[target]:
         flags += ["-Xarch_x86_64", flag] if len(PROCESSORS) > 1 else [flag]
-    if PLATFORM.startswith("win") and TARGET_FLAGS[target]:  # MinGW does not align the stack for wide vectors
-        flags.append("-Wa,-muse-unaligned-vector-move")
+    if PLATFORM.startswith("win"):  # MinGW hides M_PI from strict C++, and does not align the stack for wide vectors
+        flags += ["-D_USE_MATH_DEFINES", "-Wa,-muse-unaligned-vector-move"]
     return flags
 
 
