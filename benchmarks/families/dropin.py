@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import sys
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from benchmarks.data import label, noise, photograph, smoothing_kernel
 from benchmarks.harness import Case, optional
+from benchmarks.patching import under_patch
 from convfast import compat
 
 HOSTS = {"ndimage": "scipy.ndimage", "signal": "scipy.signal", "astropy": "astropy.convolution"}
@@ -83,31 +84,10 @@ def signal_cases(x: np.ndarray, taps: int) -> list[Callable[[], Case]]:
 
 
 def scikit_image_case(name: str, x: np.ndarray, **kwargs: Any) -> Case:
-    """`patch()` sweeps every module, which is not the call's cost: its swaps are found once, and replayed."""
     package, _, attribute = name.partition(".")
-    function = getattr(optional(f"skimage.{package}"), attribute)
-    function(x, **kwargs)
-    names = [vars(module) for key, module in list(sys.modules.items()) if key.startswith(("skimage", "scipy.ndimage"))]
-    with compat.patch("ndimage"):
-        during = [namespace.copy() for namespace in names]
-    swaps = [
-        (namespace, key, value, namespace[key])
-        for namespace, patched in zip(names, during)
-        for key, value in patched.items()
-        if value is not namespace[key]
-    ]
-
-    def patched() -> np.ndarray:
-        for namespace, key, drop_in, _ in swaps:
-            namespace[key] = drop_in
-        try:
-            return function(x, **kwargs)
-        finally:
-            for namespace, key, _, original in swaps:
-                namespace[key] = original
-
+    job = functools.partial(getattr(optional(f"skimage.{package}"), attribute), x, **kwargs)
     title = f"skimage.{name} under patch() on {label(x.shape)} {x.dtype}"
-    return Case(title, patched, {"unpatched": lambda: function(x, **kwargs)}, slack=0)
+    return Case(title, under_patch(job), {"unpatched": job}, slack=0)
 
 
 def cases() -> Iterator[Case]:
