@@ -33,6 +33,7 @@ MOST_TEMPORARIES = 3
 
 # Correlation [separable, shapes].
 BOX_TAPS = 28  # from this many equal weights on, a sliding sum is faster
+SEPARATED_TAPS = 12  # a smaller kernel is quicker in one pass, where Sobel's column of zeros is skipped
 BOX_OUTPUTS = 8  # along its axis; fewer are quicker as dot products
 LONG_FACTOR_TAPS = 255  # from here on, a factor may be quicker by FFT
 NARROW_TAPS = 100  # the most in a factor that is tried in 16-bit lanes

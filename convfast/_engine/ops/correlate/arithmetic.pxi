@@ -2,7 +2,7 @@
 
 cdef double STAGING_CYCLES = costs.STAGING_CYCLES, PASS_CYCLES = costs.PASS_CYCLES
 cdef double CYCLE_NANOSECONDS = costs.CYCLE_NANOSECONDS, SEARCH_NANOSECONDS = costs.SEARCH_NANOSECONDS
-cdef Size BOX_TAPS = costs.BOX_TAPS, BOX_OUTPUTS = costs.BOX_OUTPUTS
+cdef Size BOX_TAPS = costs.BOX_TAPS, BOX_OUTPUTS = costs.BOX_OUTPUTS, SEPARATED_TAPS = costs.SEPARATED_TAPS
 cdef Size NARROW_TAPS = costs.NARROW_TAPS, FEW_TAPS = contract.FEW_TAPS
 
 cdef enum:  # roundings
@@ -138,7 +138,7 @@ cdef Term cheapest_form(Schedule schedule, Weigher weigher, Filter job, const Op
                  - cycles_of(schedule, Term(&factors[0], 1), job.window, source, arithmetic))
         return weigher.dense(term) if saved > 0 else term
 
-    if (is_line(given) or not 0 < magnitude(term) < INFINITY or given.integers != NULL
+    if (given.taps < SEPARATED_TAPS or is_line(given) or not 0 < magnitude(term) < INFINITY or given.integers != NULL
             or (arithmetic.skip_zeros and given.traits.has_zeros)):
         return term
     for index in range(given.ndim):
@@ -248,6 +248,10 @@ cdef Arithmetic arithmetic_for(Arithmetic arithmetic, Term term, const Operand* 
     # Under `omit` the faintest weight may be the only one that counts, so its products must not underflow.
     if (size and not 1e-30 < size < 1e30) or (arithmetic.omit and faintest < 1e-20):
         arithmetic.work = F8
+    elif (source.type <= I2 and (is_float(result) or size_of(result) <= 2) and is_whole(term) and fill == floor(fill)
+          and not (arithmetic.in_order or arithmetic.omit or arithmetic.offset or arithmetic.fill.imaginary)
+          and size * max(ldexp(1, 8 * size_of(source.type)), fabs(fill)) < 2**24):
+        arithmetic.work = F4  # which is then exact
     if is_float(result):
         arithmetic.rounding = TIES_EVEN
     elif arithmetic.rounding == CAST:
