@@ -30,6 +30,15 @@ def photograph(shape: tuple[int, int], kind: str) -> np.ndarray:
     return np.pad(grey, [(0, side) for side in shape], "symmetric")[: shape[0], : shape[1]].astype(kind)
 
 
+def noisy_photograph(shape: tuple[int, ...], kind: str) -> np.ndarray:
+    """With 3% of Gaussian noise, over an integer type's range. A volume repeats the picture with fresh noise."""
+    grey = photograph(shape[-2:], "float32")
+    if kind == "rgb":
+        grey, shape, kind = grey[..., None], (*shape, 3), "uint8"
+    x = grey + 0.03 * np.random.default_rng(0).standard_normal(shape, "float64" if kind == "float64" else "float32")
+    return x if x.dtype == kind else (x.clip(0, 1) * np.iinfo(kind).max).astype(kind)
+
+
 def smoothing_kernel(shape: tuple[int, ...]) -> np.ndarray:
     """Positive weights of full rank that sum to 1, so that integer results stay in range."""
     weights = np.random.default_rng(1).random(shape) + 0.1
