@@ -225,6 +225,33 @@ template <class T> HOT Vec<T> nearest(Vec<T> a) {
     const Vec<T> shift = splat<T>(sizeof(T) == 4 ? 0x3p22 : 0x3p51);
     return subtract(add(a, shift), shift);
 }
+// To a whole number, of any size: towards zero, or else DOWN.
+template <bool DOWN, class T> HOT Vec<T> whole(Vec<T> a) {
+#if INTRINSIC_BYTES
+    constexpr int mode = _MM_FROUND_NO_EXC | (DOWN ? _MM_FROUND_TO_NEG_INF : _MM_FROUND_TO_ZERO);
+#endif
+#if INTRINSIC_BYTES == 64
+    if constexpr (sizeof(T) == 4) return {_mm512_roundscale_ps(a.v, mode)};
+    else return {_mm512_roundscale_pd(a.v, mode)};
+#elif INTRINSIC_BYTES
+    if constexpr (sizeof(T) == 4) return {_mm256_round_ps(a.v, mode)};
+    else return {_mm256_round_pd(a.v, mode)};
+#else
+    for (int i = 0; i < LANES<T>; i++) a.v[i] = DOWN ? std::floor(a.v[i]) : std::trunc(a.v[i]);
+    return a;
+#endif
+}
+template <class T> HOT Vec<T> towards_zero(Vec<T> a) { return whole<false>(a); }
+template <class T> HOT Vec<T> floored(Vec<T> a) { return whole<true>(a); }
+template <class T> HOT Vec<T> square_root(Vec<T> a) {
+#if INTRINSIC_BYTES
+    if constexpr (sizeof(T) == 4) return {X86(sqrt_ps)(a.v)};
+    else return {X86(sqrt_pd)(a.v)};
+#else
+    for (int i = 0; i < LANES<T>; i++) a.v[i] = std::sqrt(a.v[i]);
+    return a;
+#endif
+}
 // For values that are within D's range.
 template <class T, class D> HOT void store_rounded(D* p, Vec<T> a, int count) {
 #if INTRINSIC_BYTES
