@@ -77,6 +77,10 @@ def curve():
     return arrange([(label, Image.fromarray(np.uint8(255 * pixels))) for label, pixels in tiles], 336, 2)
 
 
+def strip(tiles, size):
+    return arrange([(label, Image.fromarray(pixels)) for label, pixels in tiles.items()], size, len(tiles))
+
+
 def photographs():
     coffee, cat = shrunk(data.coffee(), 300), shrunk(data.chelsea(), 300)
     names = ["identity", "gaussian:3", "sharpen", "emboss", "sobel_x", "laplacian_of_gaussian:1.5"]
@@ -89,6 +93,15 @@ def photographs():
     save(arrange([(name, Image.fromarray(tiles[name])) for name in order], 220, 3), "tutorial-compass.jpg")
 
     save(arrange([("original", Image.fromarray(camera.array)), *pool_tiles(camera)], 220, 4), "tutorial-pools.jpg")
+
+    specks = np.random.default_rng(0).choice([0, 255, -1], camera.array.shape, p=[0.04, 0.04, 0.92])
+    noisy = np.where(specks < 0, camera.array, specks).astype(np.uint8)
+    tiles = {"8% of specks": noisy, "mean of 3x3": cf.mean_filter(noisy, 3, dtype=np.uint8)}
+    save(strip(tiles | {"median of 3x3": cf.median_filter(noisy, 3)}, 220), "tutorial-median.png")
+
+    sky, disk = data.hubble_deep_field()[:300, :300, 1], cf.kernels.disk(4)
+    tiles = {"original": sky, "opening": cf.opening(sky, disk), "top hat": cf.top_hat(sky, disk)}
+    save(strip(tiles, 300), "tutorial-opening.jpg")
 
     blurs = [
         (f"axes={axes}", cf.gaussian_filter(cat.array, 3, axes=axes, dtype=np.uint8)) for axes in [(0, 1), (0, 1, 2)]

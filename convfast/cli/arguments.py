@@ -117,9 +117,9 @@ def make_parser() -> argparse.ArgumentParser:
     sub.add_argument("--flip", action="store_true", help="convolve: turn the kernel by 180 degrees first")
     sub.add_argument("--divisor", type=_divisor, help="divide the kernel by this number, or by its `sum`")
 
-    sub = command("pool", commands.pool_images, "take the maximum, minimum or mean of each window")
+    sub = command("pool", commands.pool_images, "take the maximum, minimum, mean or median of each window")
     kinds = sub.add_mutually_exclusive_group(required=True)
-    for kind, word in ("max", "maximum"), ("min", "minimum"), ("avg", "mean"):
+    for kind, word in ("max", "maximum"), ("min", "minimum"), ("avg", "mean"), ("median", "median"):
         kinds.add_argument(f"--{kind}", type=_pair, metavar="WINDOW", help=f"the {word} of windows such as 2 or 2x3")
     _add_files(sub)
     _add_geometry(sub, "valid", ["ignore", *_BORDERS], "the window")

@@ -15,7 +15,7 @@ import numpy as np
 import convfast as cf
 from convfast.cli import batch, formats
 from convfast.cli.destinations import Guard, name_results, save
-from convfast.cli.effects import filter_pages, pool_pages, sums_to_zero
+from convfast.cli.effects import POOLS, filter_pages, is_median, pool_pages, sums_to_zero
 from convfast.cli.kernel_choice import ALL_FORMULAS, LIBRARY, Kernel, choose
 from convfast.cli.messages import concerning, tell
 from convfast.cli.pages import PLANE, Page, cast
@@ -37,6 +37,10 @@ def _geometry(options: Namespace) -> dict[str, Any]:
 
 
 def _weights(kernel: Kernel, flip: bool, divisor: str | float | None) -> np.ndarray:
+    if is_median(kernel.weights):
+        if divisor not in (None, "sum", 1):
+            raise ValueError(f"{kernel.name} has no weights to divide; leave out --divisor")
+        return kernel.weights
     weights = np.flip(kernel.weights) if flip else kernel.weights
     total = weights.sum()
     has_sum = total != 0 and not sums_to_zero(weights)
@@ -70,7 +74,7 @@ def filter_images(options: Namespace) -> int:
 
 
 def pool_images(options: Namespace) -> int:
-    kind = "max" if options.max else "min" if options.min else "avg"
+    kind = next(kind for kind in POOLS if getattr(options, kind))
     settings = {"kind": kind, "window": getattr(options, kind), "ceil": options.ceil, **_geometry(options)}
     return _run_batch(
         options, [batch.Effect(kind, lambda pages, keep, report: pool_pages(pages, keep=keep, **settings))]
@@ -109,6 +113,8 @@ def format_weights(weights: np.ndarray) -> str:
 def show_kernels(options: Namespace) -> int:
     if options.kernel:
         kernels = _kernels(options.kernel)
+        if any(is_median(kernel.weights) for kernel in kernels):
+            raise ValueError("a median has no weights to print")
         titles = [f"# {kernel.name}\n" if len(kernels) > 1 else "" for kernel in kernels]
         print("\n\n".join(title + format_weights(kernel.weights) for title, kernel in zip(titles, kernels)))
         return 0

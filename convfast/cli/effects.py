@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import convfast as cf
+from convfast._engine.core.dtypes import natural_float
 from convfast.cli import grid, missing
 from convfast.cli.messages import Report, silent
 from convfast.cli.pages import PLANE, Page, cast, peak
 
 Geometry = dict[str, Any]  # options that the library's functions share
+POOLS: dict[str, Callable[..., np.ndarray]] = {
+    "max": cf.max_pool,
+    "min": cf.min_pool,
+    "avg": cf.avg_pool,
+    "median": cf.median_pool,
+}
 
 
 class _Layers(NamedTuple):
@@ -29,6 +36,10 @@ def sums_to_zero(weights: np.ndarray) -> bool:
     return bool(weights.any() and abs(weights.sum()) <= 1e-3 * np.abs(weights).sum())
 
 
+def is_median(weights: np.ndarray) -> bool:
+    return weights.dtype.kind == "b"
+
+
 def filter_pages(
     pages: Sequence[Page],
     chain: Sequence[np.ndarray],
@@ -38,13 +49,14 @@ def filter_pages(
     report: Report = silent,
     **geometry: Any,
 ) -> list[Page]:
-    """Correlate with each kernel in turn. Each is padded, but only the last is strided and rounded.
+    """Apply each kernel or median in turn. Each is padded, but only the last is strided and rounded.
 
     The result will `keep` the image's "type", raw "real" values, or raw "complex" ones too. In an unsigned type, an
     edge kernel's 0 is mid-grey. With `stretch`, its strongest response on any page, or that of a complex kernel, is
     made to reach black or white.
     """
-    whole = functools.reduce(functools.partial(cf.convolve, padding="full"), chain)
+    linear = [np.ones((1, 1)) if is_median(weights) else weights for weights in chain]
+    whole = functools.reduce(functools.partial(cf.convolve, padding="full"), linear)
     is_complex = whole.dtype.kind == "c"
     is_edge = not is_complex and any(map(sums_to_zero, chain))
     geometry = {"padding": "same", "border": "symmetric", "stride": (1, 1), **geometry, "axes": PLANE}
@@ -56,7 +68,7 @@ def filter_pages(
         at_once = is_integer and len(chain) == 1 and not (is_complex or is_edge) and page.nodata is None
         layers = _Layers(page.values, page.coverage, page.missing is not None)
         for weights, step in steps:
-            layers = _correlate(layers, weights, page.pixels.dtype if at_once and not layers.has_gaps else None, step)
+            layers = _filter(layers, weights, page.pixels.dtype if at_once and not layers.has_gaps else None, step)
             page = page.moved(grid.of_windows(step["padding"], weights.shape, step["stride"]))
         if is_complex and keep != "complex" and page.pixels.dtype.kind != "c":
             layers = layers._replace(values=np.abs(layers.values))
@@ -81,7 +93,7 @@ def filter_pages(
 def pool_pages(
     pages: Sequence[Page], kind: str, window: tuple[int, int], *, keep: str = "type", **geometry: Any
 ) -> list[Page]:
-    """Take the "max", "min" or "avg" of windows. `keep` is as for `filter_pages`."""
+    """Apply one of the POOLS. `keep` is as for `filter_pages`."""
     geometry = {"padding": "valid", "stride": window, **geometry, "window": window, "axes": PLANE}
     move = grid.of_windows(geometry["padding"], window, geometry["stride"])
     return [_pool(page, kind, keep, geometry).moved(move) for page in pages]
@@ -106,11 +118,15 @@ def _centre(shape: tuple[int, ...], geometry: Geometry) -> Any:
     return cf.kernels.Separable(*cells)
 
 
-def _correlate(layers: _Layers, weights: np.ndarray, dtype: np.dtype | None, geometry: Geometry) -> _Layers:
+def _filter(layers: _Layers, weights: np.ndarray, dtype: np.dtype | None, geometry: Geometry) -> _Layers:
     """Missing cells count for nothing, and stay missing."""
     values, coverage, has_gaps = layers
     options = _omitting(geometry) if has_gaps else geometry
-    if coverage is None or coverage.min() == 1:
+    if is_median(weights):
+        result = _median_visible(values, coverage, weights.shape, dtype or natural_float(values.dtype), options)
+        if coverage is not None:  # the outline stays
+            coverage = cf.correlate(coverage, _centre(weights.shape, geometry), **_outside(geometry, 1))
+    elif coverage is None or coverage.min() == 1:
         result = cf.correlate(values, weights, dtype=dtype, **options)
         coverage = None if coverage is None else np.ones((*result.shape[:-1], 1), coverage.dtype)
     else:
@@ -147,9 +163,20 @@ def _correlate_visible(
     return result, cf.correlate(coverage, middle, **outside)
 
 
+def _median_visible(
+    values: np.ndarray, coverage: np.ndarray | None, window: tuple[int, ...], dtype: np.dtype, geometry: Geometry
+) -> np.ndarray:
+    """Hidden pixels count only in a window that has no others."""
+    result = cf.median_filter(values, window, dtype=dtype, **geometry)
+    if coverage is None or coverage.all():
+        return result
+    visible = cf.median_filter(np.where(coverage > 0, values, np.nan), window, **_omitting(geometry))
+    return cast(np.where(np.isnan(visible), result, visible), dtype)
+
+
 def _pool(page: Page, kind: str, keep: str, geometry: Geometry) -> Page:
     values, coverage, source = page.values, page.coverage, page.pixels.dtype
-    pool = {"max": cf.max_pool, "min": cf.min_pool, "avg": cf.avg_pool}[kind]
+    pool = POOLS[kind]
     dtype = source if keep == "type" and source.kind != "b" else None
     if keep == "real" and source.kind != "c":
         dtype = np.result_type(source, np.float32)
@@ -164,6 +191,9 @@ def _pool(page: Page, kind: str, keep: str, geometry: Geometry) -> Page:
         alpha = (covered if page.missing is None else pool_coverage(coverage, **outside)) * page.opaque
         if kind == "avg":
             visible = pool(values * coverage, **geometry) / np.where(covered > 0, covered, 1)
+        elif kind == "median":
+            options = {name: value for name, value in geometry.items() if name != "window"}
+            visible = _median_visible(values, coverage, geometry["window"], result.dtype, options)
         else:  # a hidden pixel must not win
             loser = (np.fmin if kind == "max" else np.fmax).reduce(values, None)
             visible = pool(np.where(coverage > 0, values, loser), **geometry)

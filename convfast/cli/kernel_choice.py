@@ -22,7 +22,7 @@ MAX_TEXT_BYTES = 2**25
 
 class Kernel(NamedTuple):
     name: str
-    weights: np.ndarray
+    weights: np.ndarray  # booleans are the window of a median
     file: Path | None = None
 
 
@@ -36,6 +36,10 @@ class Formula(NamedTuple):
 def _box(*sides: float) -> np.ndarray:
     sizes: Any = [int(side) if side.is_integer() else side for side in sides]
     return kernels.box((sizes[0], sizes[-1]))
+
+
+def _median(*sides: float) -> np.ndarray:
+    return _box(*sides) > 0
 
 
 def _disk(radius: float) -> np.ndarray:
@@ -71,7 +75,8 @@ FORMULAS = {  # those of `convfast.kernels`, which the gallery and the sheet sho
 ALL_FORMULAS = FORMULAS | {
     "unsharp": Formula(
         "SIGMA[,AMOUNT]", "2,0.7", "adds AMOUNT (default 1) times the detail that a blur removes", _unsharp
-    )
+    ),
+    "median": Formula("ROWS[,COLUMNS]", "5", "the median of a rectangle: removes specks, keeps edges", _median),
 }
 LIBRARY = [*kernels.names(), *(f"{name}:{formula.example}" for name, formula in FORMULAS.items())]
 

@@ -66,6 +66,9 @@ class Host:
         return cast(Function, replacement)
 
 
+NDIMAGE = Host("scipy.ndimage")  # its drop-ins fill several modules
+
+
 @functools.cache
 def host_class(module: str, name: str, base: type[Exception] = Exception) -> Any:
     """The host's exception or warning, so that existing handlers still catch it; without the host, one like it."""

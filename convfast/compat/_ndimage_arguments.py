@@ -6,9 +6,11 @@ Its translator is then given their `sides`.
 
 from __future__ import annotations
 
+import math
 import numbers
 import operator
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -18,6 +20,13 @@ from convfast._engine.core.validate import warn
 from convfast.compat import _ndimage_steps as steps
 from convfast.compat._steps import Reach, Step
 from convfast.kernels._separable import sampled_bell
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+    Output: TypeAlias = np.ndarray | DTypeLike | None
+    Modes: TypeAlias = str | Sequence[str]
+    Integers: TypeAlias = int | Sequence[int]
 
 _BORDERS = {
     "reflect": "symmetric",
@@ -333,6 +342,33 @@ def box(
         settings = zip(chosen, *(_each(name, value, len(chosen)) for name, value in given.items()))
         reaches = [_reach(axis, outside, taps, 0 if taps == 1 else shift) for axis, outside, taps, shift in settings]
     return _reduction(x, window, out, operation, reaches, cval)
+
+
+def ranked(
+    x: np.ndarray, window: Any, out: np.ndarray, what: Any, mode: Any, cval: Any, origin: Any, axes: Any, sides: Any
+) -> Step:
+    """`what` is a quantile, or an operation and what it does with NaN. Even a box lies as a footprint does."""
+    if "c" in (x.dtype.kind, out.dtype.kind):
+        raise TypeError("Complex type not supported: complex numbers have no order")
+    count = len(_axes(axes, x.ndim))
+    form = window if isinstance(window, np.ndarray) else np.ones([1] * len(_each("size", window, count)))
+    reaches = _window_reaches("footprint", form, sides and _each("size", sides, count), x.ndim, axes, mode, origin)
+    if isinstance(what, tuple):
+        return steps.statistic(x, window, out, reaches, what[0], what[1], _checked_fill(x, out, cval))
+    is_half_vector = x.ndim == 1 and x.dtype.char == "e"  # which SciPy takes only here
+    return steps.ranked(x, window, out, reaches, what, float(cval) if is_half_vector else _checked_fill(x, out, cval))
+
+
+def count_axes(axes: Any, ndim: int) -> int:
+    return ndim if axes is None else len(_axes(axes, ndim))
+
+
+def reflected_origin(origin: Any, sides: Any, count: int) -> Any:
+    """That of the same window turned about the cell that it serves."""
+    if type(origin) is int and type(sides) is tuple and len(sides) == count and math.prod(sides) % 2:
+        return -origin
+    pairs = zip(_each("origin", origin, count), _each("size", sides, count))
+    return tuple([-shift - 1 + side % 2 for shift, side in pairs])
 
 
 def _is_long(size: int | tuple[int, ...]) -> bool:

@@ -14,6 +14,8 @@ import numpy as np
 
 from convfast._engine.core.dtypes import FLOAT64, INT64, UINT8
 from convfast._engine.frontend.call import run
+from convfast._engine.ops.pool.request import PoolRequest
+from convfast._engine.ops.rank.request import RankRequest
 from convfast.compat._steps import (
     Reach,
     Step,
@@ -165,7 +167,7 @@ def mean(x: np.ndarray, size: Any, out: np.ndarray, reaches: Sequence[Reach], fi
 
 
 def _extreme_pass(
-    x: np.ndarray, window: Any, out: np.ndarray, reaches: Sequence[Reach], operation: str, fill: float
+    x: np.ndarray, window: Any, out: np.ndarray, reaches: Sequence[Reach], operation: str | float, fill: float
 ) -> Step:
     source = x.dtype.newbyteorder("=")
     if out.dtype.kind == "f" or (out.dtype == source and _holds(source, fill)):
@@ -208,6 +210,33 @@ def fused(
     """As `summed`, in one sweep. Each term is a tuple of vectors."""
     total = "norm" if squares else "sum"
     return deriving(filtering(x, out.dtype, reaches, _used_fill(fill, reaches), in_order=True, total=total), bank_of)
+
+
+def ranked(x: np.ndarray, window: Any, out: np.ndarray, reaches: Sequence[Reach], quantile: float, fill: float) -> Step:
+    """The cell nearest a quantile. The fill is first cast to the input's type, or along a vector to int64."""
+    if not reaches:
+        return copying
+    fill, source = _used_fill(fill, reaches), x.dtype.newbyteorder("=")
+    if source.kind == "f":
+        with np.errstate(over="ignore"):
+            fill = float(source.type(fill))
+    elif not _holds(source, fill):
+        low, high = integer_range(UINT8 if source.kind == "b" else source)
+        fill = int(fill) if math.isfinite(fill) else high if fill > 0 else low
+        if x.ndim > 1 or not _holds(INT64, fill):
+            fill = (fill - low) % (high - low + 1) + low
+    return _extreme_pass(x, window, out, reaches, quantile, fill)
+
+
+def statistic(
+    x: np.ndarray, window: Any, out: np.ndarray, reaches: Sequence[Reach], operation: str, nan: str, fill: float
+) -> Step:
+    """A pool's operation or the "median", in float64."""
+    axes, padding, border = zip(*reaches)
+    options: Any = (1, padding, border, fill, 1, False, axes, nan, FLOAT64)
+    request = RankRequest(0.5, options) if operation == "median" else PoolRequest(operation, *options)
+    step = request.plan(x, window, None).run
+    return step if out.dtype == FLOAT64 else through(FLOAT64, step, copying if out.dtype.kind == "f" else _c_cast)
 
 
 def summed(terms: Sequence[Step], squares: bool = False) -> Step:

@@ -13,6 +13,7 @@ import numpy as np
 
 from convfast._engine.ops.correlate.request import Conventions, FilterRequest, KernelForm
 from convfast._engine.ops.pool.request import PoolRequest
+from convfast._engine.ops.rank.request import RankRequest
 from convfast._engine.runtime.plan import Derived, Plan
 
 Step: TypeAlias = Callable[[np.ndarray, Any, np.ndarray], Any]  # from x and a stencil, it fills out
@@ -41,9 +42,12 @@ def filtering(
     return request.plan_for(x, {"kernel": KernelForm(len(axes))}, None)
 
 
-def pooling(x: np.ndarray, window: Any, result: Any, operation: str, reaches: Sequence[Reach], fill: Any = 0) -> Plan:
-    """A sliding "mean", which is summed in float64, or a "max" or "min", which leaves NaNs out."""
+def pooling(x: np.ndarray, window: Any, result: Any, operation: str | float, reaches: Sequence[Reach], fill: Any = 0) -> Plan:
+    """A sliding "mean", summed in float64; or, leaving NaNs out, a "max", a "min" or the cell nearest a quantile."""
     axes, padding, border = zip(*reaches)
+    if not isinstance(operation, str):
+        options = (1, padding, border, fill, 1, False, axes, "omit", result)
+        return RankRequest(operation, options, picks=True).plan(x, window, None)
     is_mean = operation == "mean"
     nan = "propagate" if is_mean else "omit"
     request = PoolRequest(operation, 1, padding, border, fill, axes=axes, nan=nan, dtype=result, double=is_mean)

@@ -1,4 +1,4 @@
-"""Stands in for OpenCV's linear filters, `dilate` and `erode`. Other names are OpenCV's own.
+"""Stands in for OpenCV's linear filters, median and morphology. Other names are OpenCV's own.
 
 Sizes and anchors are in OpenCV's order, (x, y). Integer results are rounded, and saturate.
 """
@@ -19,9 +19,11 @@ from convfast.compat._cv2_arguments import (
     as_vector,
     box_sides,
     images,
+    integer,
     matrix,
     shape_if_special,
 )
+from convfast.compat._cv2_morphology import combination, median
 from convfast.compat._hosts import Host, host_class
 
 Pair: TypeAlias = Sequence[int] | None
@@ -32,6 +34,7 @@ BORDER_ISOLATED = ISOLATED
 CV_8U, CV_8S, CV_16U, CV_16S, CV_32S, CV_32F, CV_64F = range(7)
 ALGO_HINT_DEFAULT, ALGO_HINT_ACCURATE, ALGO_HINT_APPROX = range(3)
 MORPH_RECT, MORPH_CROSS, MORPH_ELLIPSE = range(3)
+MORPH_ERODE, MORPH_DILATE, MORPH_OPEN, MORPH_CLOSE, MORPH_GRADIENT, MORPH_TOPHAT, MORPH_BLACKHAT, MORPH_HITMISS = range(8)
 FILTER_SCHARR = -1
 
 _SUMMED = FILTERED.union(map(np.dtype, ("i4", "i8")))
@@ -153,3 +156,26 @@ def erode(
 ) -> np.ndarray:  # fmt: skip
     """The minimum under the kernel's non-zero cells. A kernel of None is a 3×3 box."""
     return _extreme("min", src, kernel, dst, anchor, iterations, borderType, borderValue)
+
+
+@_host.drop_in
+def morphologyEx(
+    src: np.ndarray, op: int, kernel: np.ndarray | None, dst: np.ndarray | None = None, anchor: Pair = CENTRE,
+    iterations: int = 1, borderType: int = BORDER_CONSTANT, borderValue: float | Sequence[float] | None = None,
+) -> np.ndarray:  # fmt: skip
+    """Erosions and dilations, combined as one of the MORPH_ operations says. The kernel is never reflected."""
+    (x, out), cells = images(src, -1, dst, _ORDERED), matrix(kernel, "kernel")
+
+    def extreme(operation: str, image: np.ndarray, cells: np.ndarray, dst: np.ndarray | None) -> np.ndarray:
+        result = _extreme(operation, image, cells, dst, anchor, iterations, borderType, borderValue)
+        return result.reshape(image.shape) if dst is None else result
+
+    combination(integer(op, "op"), extreme, x, cells if cells.size else np.ones((3, 3), np.uint8), out)
+    return out
+
+
+@_host.drop_in
+def medianBlur(src: np.ndarray, ksize: int, dst: np.ndarray | None = None) -> np.ndarray:
+    """The median of each channel over a square of odd side, with the edge repeated."""
+    (x, out), side = images(src, -1, dst), integer(ksize, "ksize")
+    return run(median, x, side, out, side < 1 or side % 2 == 0)

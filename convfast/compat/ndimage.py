@@ -1,4 +1,4 @@
-"""Stands in for the linear, minimum and maximum filters of `scipy.ndimage`. Other names are SciPy's own.
+"""Stands in for the filters and the flat morphology of `scipy.ndimage`. Other names are SciPy's own.
 
 The border modes have SciPy's meanings: its "reflect" is convfast's "symmetric", and its "mirror" is "reflect".
 """
@@ -12,38 +12,21 @@ import numpy as np
 
 from convfast._engine.frontend.call import run
 from convfast.compat import _ndimage_arguments as translate
-from convfast.compat._hosts import Host, as_scipy_data
+from convfast.compat._hosts import NDIMAGE, as_scipy_data
 from convfast.compat._ndimage_arguments import as_length, as_window, destination, sides_if_special
+from convfast.compat._ndimage_morphology import binary_closing, binary_dilation, binary_erosion, binary_opening, black_tophat, grey_closing, grey_dilation, grey_erosion, grey_opening, white_tophat
+from convfast.compat._ndimage_ranks import generic_filter, median_filter, percentile_filter, rank_filter
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, DTypeLike
+    from numpy.typing import ArrayLike
 
-    Output: TypeAlias = np.ndarray | DTypeLike | None
-    Modes: TypeAlias = str | Sequence[str]
-    Integers: TypeAlias = int | Sequence[int]
+    from convfast.compat._ndimage_arguments import Integers, Modes, Output
+
     Sigmas: TypeAlias = float | Sequence[float]
 
-__all__ = [
-    "convolve",
-    "convolve1d",
-    "correlate",
-    "correlate1d",
-    "gaussian_filter",
-    "gaussian_filter1d",
-    "gaussian_gradient_magnitude",
-    "gaussian_laplace",
-    "laplace",
-    "maximum_filter",
-    "maximum_filter1d",
-    "minimum_filter",
-    "minimum_filter1d",
-    "prewitt",
-    "sobel",
-    "uniform_filter",
-    "uniform_filter1d",
-]
+__all__ = ["binary_closing", "binary_dilation", "binary_erosion", "binary_opening", "black_tophat", "convolve", "convolve1d", "correlate", "correlate1d", "gaussian_filter", "gaussian_filter1d", "gaussian_gradient_magnitude", "gaussian_laplace", "generic_filter", "grey_closing", "grey_dilation", "grey_erosion", "grey_opening", "laplace", "maximum_filter", "maximum_filter1d", "median_filter", "minimum_filter", "minimum_filter1d", "percentile_filter", "prewitt", "rank_filter", "sobel", "uniform_filter", "uniform_filter1d", "white_tophat"]
 
-_host = Host("scipy.ndimage")
+_host = NDIMAGE
 __getattr__ = _host.attribute
 
 

@@ -1,4 +1,4 @@
-"""Stands in for the convolutions and correlations of `scipy.signal`. Other names are SciPy's own."""
+"""Stands in for the convolutions, correlations and medians of `scipy.signal`. Other names are SciPy's own."""
 
 from __future__ import annotations
 
@@ -11,11 +11,12 @@ import numpy as np
 
 from convfast.compat._convolution import Rules, convolved, reversed_conjugate
 from convfast.compat._hosts import Host, as_scipy_data
+from convfast.compat._signal_medians import zero_padded_median
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-__all__ = ["convolve", "convolve2d", "correlate", "correlate2d", "fftconvolve", "oaconvolve"]
+__all__ = ["convolve", "convolve2d", "correlate", "correlate2d", "fftconvolve", "medfilt", "medfilt2d", "oaconvolve"]
 
 _host = Host("scipy.signal")
 __getattr__ = _host.attribute
@@ -201,3 +202,20 @@ def fftconvolve(in1: ArrayLike, in2: ArrayLike, mode: str = "full", axes: Any = 
 def oaconvolve(in1: ArrayLike, in2: ArrayLike, mode: str = "full", axes: Any = None) -> np.ndarray:
     """As `scipy.signal.oaconvolve`, which gives the same result as `fftconvolve`."""
     return _broadcast_convolution(in1, in2, mode, axes)
+
+
+@_host.drop_in
+def medfilt(volume: ArrayLike, kernel_size: ArrayLike | None = None) -> np.ndarray:
+    """The median over a box of odd sides, with zeros outside the data."""
+    return zero_padded_median(np.atleast_1d(as_scipy_data(volume)), kernel_size, warns=True)
+
+
+@_host.drop_in
+def medfilt2d(input: ArrayLike, kernel_size: ArrayLike | None = 3) -> np.ndarray:
+    """`medfilt` for an image."""
+    x = as_scipy_data(input)
+    if x.dtype.char not in "Bfd":
+        return medfilt(x, kernel_size)
+    if x.ndim != 2:
+        raise ValueError(f"input must be 2-D, not of shape {x.shape}; medfilt takes any number of dimensions")
+    return zero_padded_median(x, kernel_size, warns=False)
