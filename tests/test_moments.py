@@ -32,6 +32,17 @@ def test_small_spread_is_found(rng, dtype, level, noise, window):
     np.testing.assert_allclose(result, expected, tolerance(dtype, cells.sum()), 2 * np.spacing(float(level)))
 
 
+@pytest.mark.usefixtures("target", "tiles")
+@pytest.mark.parametrize("sides", [(1, 5), (4, 1), (6, 9), (30, 3)])
+def test_boxes_on_stacks_of_colour_images(rng, sides):
+    x = rng.normal(size=(2, 21, 45, 3))
+    x[0, 3, 4, 1] = np.nan
+    cells = windows(x, sides, fill=np.nan, axes=(1, 2))
+    spoilt = windows(np.isnan(x), sides, axes=(1, 2)).any((-2, -1))
+    expected = np.where(spoilt, np.nan, np.nanvar(cells, (-2, -1), ddof=0.5))
+    np.testing.assert_allclose(cf.var_filter(x, sides, axes=(1, 2), ddof=0.5), expected, 2e-13)
+
+
 def test_too_few_cells_give_nan():
     np.testing.assert_array_equal(cf.var_filter([1, 3, 7], 2, ddof=1), [np.nan, 2, 8])
 

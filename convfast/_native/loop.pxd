@@ -74,6 +74,11 @@ cdef struct Columns:
     Py_ssize_t count
     Py_ssize_t height
 
+# The values of `box_spread`, for each of its two axes.
+cdef struct BoxSide:
+    Py_ssize_t taps
+    Py_ssize_t first, end  # of the cells that count
+
 # Returns 1 if it wrote 0 for a NaN.
 ctypedef int (*Loop)(const void* source, void* target, const Plane*, const Operands*) noexcept nogil
 
@@ -96,7 +101,7 @@ cdef struct Loops:
     Loop[TYPES] move, swap, combine, slide_down, slide_along, weigh_down, weigh_along, weigh_dot, pointwise, hide
     Loop[TYPES] difference
     Loop[TYPES][TYPES] convert
-    Loop weigh_in_order, shift_down, cell_moments, merge_moments
+    Loop weigh_in_order, shift_down, cell_moments, merge_moments, box_spread
 
 
 cdef inline int size_of(int element) noexcept nogil:

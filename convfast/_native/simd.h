@@ -159,14 +159,6 @@ template <class T> HOT Vec<T> unfused(Vec<T> a) {
 HOT Vec<double> as_single(Vec<double> a) { return cast<double>(cast<float>(a)); }
 template <class T> HOT T lane(Vec<T> a, int i) { return a.v[i]; }
 
-HOT Vec<double> square_root(Vec<double> a) {
-#if INTRINSIC_BYTES
-    return {X86(sqrt_pd)(a.v)};
-#else
-    for (int i = 0; i < LANES<double>; i++) a.v[i] = std::sqrt(a.v[i]);
-    return a;
-#endif
-}
 HOT int count_bits(uint64_t word) {
 #if defined(__POPCNT__) || (defined(__aarch64__) && defined(__GNUC__))
     return __builtin_popcountll(word);

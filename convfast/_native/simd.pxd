@@ -47,7 +47,6 @@ cdef extern from "simd.h" nogil:
     void transpose[T](Regs[T]*)
     const char* opaque(const char*)
     T lane[T](Vec[T], int)
-    Vec[double] square_root(Vec[double])
     int count_bits(uint64_t)
     int count_less(Vec[int16_t], Vec[int16_t])
 

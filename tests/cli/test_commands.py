@@ -13,6 +13,7 @@ from scipy import ndimage
 
 import convfast as cf
 from tests.cli.conftest import pixels_of
+from tests.support import windows
 
 
 def bar(dtype=np.uint8, low=50, high=200):
@@ -95,7 +96,18 @@ def test_compass_pictures_are_named_for_their_direction(run):
     assert pixels_of("out/a_top.png")[9, 6] == pixels_of("out/a_right.png")[6, 3] == 255
 
 
-@pytest.mark.parametrize(("flag", "reduce"), [("max", np.max), ("min", np.min), ("avg", np.mean)])
+def test_a_median_is_a_kernel_and_may_start_a_chain(run, photo):
+    median = np.median(windows(photo, (3, 5), border="symmetric", axes=(0, 1)), (-2, -1))
+    run("filter in.png -k median:3,5 -o a.png")
+    np.testing.assert_array_equal(pixels_of("a.png"), median)
+    run("filter in.png -k median:3,5 --then sobel_x --depth float -o b.tif")
+    slopes = cf.correlate(median, cf.kernels.get("sobel_x"), border="symmetric", axes=(0, 1))
+    np.testing.assert_allclose(tifffile.imread("b.tif"), slopes, atol=1e-3)
+    assert "no weights" in run("filter in.png -k median:3 --divisor 2 -o c.png", status=1)
+    assert "no weights" in run("kernels median:3", status=1)
+
+
+@pytest.mark.parametrize(("flag", "reduce"), [("max", np.max), ("min", np.min), ("avg", np.mean), ("median", np.median)])
 def test_pools(run, photo, flag, reduce):
     run(f"pool in.png --{flag} 2 -o b.png")
     np.testing.assert_array_equal(pixels_of("b.png"), np.rint(reduce(photo[:, :16].reshape(6, 2, 8, 2, 3), (1, 3))))
@@ -104,7 +116,7 @@ def test_pools(run, photo, flag, reduce):
 
 
 @pytest.mark.parametrize(
-    "command", ["filter -k gaussian:1", "filter -k sharpen", "pool --avg 2", "pool --max 2", "pool --min 2"]
+    "command", ["filter -k gaussian:1", "filter -k sharpen", "pool --avg 2", "pool --max 2", "pool --min 2", "pool --median 2", "filter -k median:5"]
 )
 def test_hidden_colours_do_not_bleed(run, command):
     pixels = np.full((12, 12, 4), (0, 255, 0, 0), np.uint8)

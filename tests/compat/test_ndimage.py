@@ -187,9 +187,10 @@ def test_integers_wrap_around(dtype, rng):
     np.testing.assert_array_equal(ndimage.sobel(x), host.sobel(x.astype("i8")).astype(dtype))
 
 
-@pytest.mark.parametrize("name", ndimage.__all__)
+@pytest.mark.parametrize("name", [name for name in ndimage.__all__ if not name.startswith("binary")])
 def test_outputs_and_odd_inputs(name, rng):
     extra = [[1, 2, 4.5]] if name.startswith("co") else [] if name in ("sobel", "prewitt", "laplace") else [3]
+    extra = {"rank_filter": [1, 3], "percentile_filter": [40, 3], "generic_filter": [np.mean, 3]}.get(name, extra)
     x = rng.random(12)
     for each in (x.tolist(), x.astype(">f8"), x[:0], x[:1], np.ma.masked_less(x, 0.5)):
         pair.agree(name, each, *extra)

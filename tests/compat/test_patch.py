@@ -49,7 +49,7 @@ def new_module(monkeypatch):
 def test_acts_at_once_and_is_undone():
     undo = compat.patch()
     with undo:
-        assert swapped() == [True] * 36
+        assert swapped() == [True] * 54
         assert scipy.ndimage._filters.correlate1d is compat.ndimage.correlate1d
     assert not any(swapped())
 
@@ -69,7 +69,7 @@ def test_nesting_and_choosing_hosts():
     with compat.patch("cv2"):
         with compat.patch():
             assert all(swapped())
-        assert sum(swapped()) == 10 and cv2.blur is compat.cv2.blur
+        assert sum(swapped()) == 12 and cv2.blur is compat.cv2.blur
     assert not any(swapped())
     with pytest.raises(ValueError, match="cannot patch 'scipy'"):
         compat.patch("scipy")
@@ -77,7 +77,7 @@ def test_nesting_and_choosing_hosts():
 
 @pytest.mark.filterwarnings("ignore:dtype=.* is not supported by:DeprecationWarning")  # SciPy 1.15
 def test_other_names_and_data_go_to_the_host():
-    assert compat.ndimage.median_filter is scipy.ndimage.median_filter
+    assert compat.ndimage.label is scipy.ndimage.label
     assert compat.cv2.__version__ == cv2.__version__
     with pytest.raises(AttributeError):
         _ = compat.signal.no_such_function
@@ -151,7 +151,7 @@ with pytest.warns(UserWarning, match="NaN values detected"):
 with pytest.raises(TypeError, match="scipy.signal, which is not installed"):
     signal.convolve(x.astype(object), x)
 with pytest.raises(AttributeError, match="not installed"):
-    ndimage.median_filter
+    ndimage.label
 with patch():
     assert np.convolve.__module__ == "convfast.compat.numpy"
 """)

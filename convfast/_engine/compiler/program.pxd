@@ -1,4 +1,4 @@
-from convfast._engine.core.geometry cimport MAX_AXES, Axis, Size
+from convfast._engine.core.geometry cimport IGNORE, MAX_AXES, Axis, Size, counted_end, divide_up
 from convfast._engine.core.layout cimport Arena
 from convfast._engine.runtime.plan cimport Stage
 from convfast._native.loop cimport Loop, Operands
@@ -92,3 +92,22 @@ cdef int apply_box(const Action* action, const char* source, char* target, const
 
 cdef inline Size extent_of(const Span* span, Size outputs) noexcept nogil:
     return (outputs - 1) * span.scale + span.reach
+
+
+cdef inline Size first_element_from(const Tile* tile, int index, Size position) noexcept nogil:
+    """The first of the tile's elements along an axis that lies at a position of the array, or after."""
+    cdef Size start = tile.first[index] * tile.axes[index].stride - tile.axes[index].before
+    return divide_up(max(position - start, 0), tile.cuts[index].spacing)
+
+
+cdef inline (Size, Size) counted_elements(const Tile* tile, int index) noexcept nogil:
+    """The range of a tile's input that is not ignored. Where that is staged in segments, there is none: all of it."""
+    cdef const Axis* axis = tile.axes + index
+    if tile.cuts[index].segments > 1:
+        return 0, tile.cuts[index].extent
+    return (first_element_from(tile, index, 0) if axis.border == IGNORE else 0,
+            first_element_from(tile, index, counted_end(axis)))
+
+
+cdef inline Size channels_of(const Tile* tile) noexcept nogil:
+    return tile.count[tile.ndim - 1] if tile.lane_axis < tile.ndim - 1 else 1

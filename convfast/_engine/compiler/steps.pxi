@@ -33,7 +33,7 @@ cdef void stage(Tile* tile, const Step* step, int index, const char* source, cha
 cdef void write_counts(const Tile* tile, cython.floating* line) noexcept nogil:
     """One count for each element of a row, whose channels may be interleaved."""
     cdef const Axis* axis = tile.axes + tile.lane_axis
-    cdef Size channels = tile.count[tile.ndim - 1] if tile.lane_axis < tile.ndim - 1 else 1
+    cdef Size channels = channels_of(tile)
     cdef Size first = tile.first[tile.lane_axis], x = 0, end, i
     cdef cython.floating cells
     while x < tile.count[tile.lane_axis]:

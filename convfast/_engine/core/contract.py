@@ -10,6 +10,8 @@ MANY_TAPS_ALLOWANCE = 10
 TERMS_OF_FEW_TAPS = 112
 # Float64 has 900 units, and a larger window in float32 has 1,677.
 TERMS_PER_SUM = 256
+# Sums of k squares about one of their cells can put k * k / 8 units into a standard deviation.
+LONGEST_SLIDING_SPREAD = 64
 
 MAX_EXTENT = 2**46  # of a padded axis; far beyond any memory, and far from overflowing an offset
 MAX_RESULT_BYTES = 2**56

@@ -41,12 +41,14 @@ SHARED_KERNELS = 16  # of a bank in one program, so that its tiles stay quick
 # Pools [pooling].
 DIRECT_TAPS = 6  # up to here, reading each tap beats a pass that shares work
 GROUPED_TAPS = 4  # that one pass merges, where a window cannot slide
+BOX_SPREAD_CYCLES = 40  # [spread]
 SLAB_BYTES = 4 << 20  # of an opening's erosion, which then stays in the last cache [morphology]
 
 # Medians, in nanoseconds [medians, running_medians]. The formulas that use them are in `ops/rank/selector.pxi`.
 NETWORK_NANOSECONDS = 0.16
-COMPILED_SHARE = 0.35  # of that, for a 3×3 or 5×5 median
+SLOT_NANOSECONDS = 3.5  # to read and write, whatever the network
+COMPILED_SHARE = 0.45  # of an interpreted network's time, for a 3×3 or 5×5 median
 NETWORK_PLANNING = 6.0  # making a network takes as long as 60 runs of it, and is taken to serve ten calls
 NETWORK_BLOCK_BYTES = 1024  # of a row; one NaN sends a whole block the slower way
-HISTOGRAM_NANOSECONDS = 6.0  # for an output, with 64-byte vectors
+HISTOGRAM_NANOSECONDS = 11.0  # for an output, with 64-byte vectors
 SORT_NANOSECONDS, FLIP_NANOSECONDS, FIND_NANOSECONDS = 5.0, 1.0, 9.0  # for a cell, one that enters, and an output

@@ -14,6 +14,15 @@ cdef inline void store_moments(double* target, Py_ssize_t lag, Vec[double] mean,
     store(<double*>at(target, 2 * lag), squares)
 
 
+cdef inline void store_spread(char* row, Py_ssize_t x, Vec[double] variance, int lanes,
+                              const Operands* operands) noexcept nogil:
+    cdef Vec[double] spread = square_root(variance) if operands.operation == DEVIATION else variance
+    if operands.target_type == AS_FLOAT32:
+        store_as(<float*>row + x, spread, lanes)
+    else:
+        store_first(<double*>row + x, spread, lanes)
+
+
 cdef int cell_moments(const double* source, double* target, const Plane* shape, const Operands* given) noexcept nogil:
     """Each cell as a group. A second tap has the counts. Otherwise they are 1, or 0 for a NaN under NANMAX."""
     cdef Plane plane = shape[0]
@@ -53,13 +62,7 @@ cdef inline void merge_groups(const double* source, char* row, Py_ssize_t x, int
         store_moments(<double*>row + x, lag, add(origin, shift), count, within)
         return
     size = subtract(count, splat(operands.divisor))
-    within = if_less(zero, smaller(size, count), divide(within, size), splat(<double>NAN))
-    if operands.operation == DEVIATION:
-        within = square_root(within)
-    if operands.target_type == AS_FLOAT32:
-        store_as(<float*>row + x, within, lanes)
-    else:
-        store_first(<double*>row + x, within, lanes)
+    store_spread(row, x, if_less(zero, smaller(size, count), divide(within, size), splat(<double>NAN)), lanes, operands)
 
 
 cdef int merge_moments(const double* source, char* target, const Plane* shape, const Operands* given) noexcept nogil:

@@ -112,7 +112,47 @@ cdef inline void run_compiled(const cell* _, Region block, int SIDE) noexcept no
         median_pair(source + 2 * block.source_pitch, block.source_pitch, step, &medians[2], &medians[3], SIDE)
         unroll()
         for row in range(4):
+            prefetch(source + (row + SIDE + 3) * block.source_pitch)  # for the block below
+            prefetch(<cell*>(block.target + (row + 4) * block.target_pitch) + x)
             store_first(<cell*>(block.target + row * block.target_pitch) + x, medians[row], min(block.columns, lanes))
+        x += lanes
+
+
+cdef inline void omit_nan_in_threes(const cell* kind, Region block) noexcept nogil:
+    """A 3×3 median so small that each window can be sorted in full, with its NaNs last."""
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(cell), x = 0
+    cdef Vec[cell] zero = splat(<cell>0), one = splat(<cell>1), half = splat(<cell>0.5), value, count, low, high, mean
+    cdef Regs[cell] rows, counts, window
+    cdef const char* source
+    cdef int row, i
+    while x < block.columns:
+        x = max(min(x, block.columns - lanes), 0)
+        source = block.source + block.layers[0] + x * sizeof(cell)
+        unroll()
+        for row in range(6):
+            counts[row] = zero
+            unroll()
+            for i in range(3):
+                value = held(load(<const cell*>(source + row * block.source_pitch) + i * block.lag))
+                rows[3 * row + i] = smaller(value, splat(highest(kind)))
+                counts[row] = if_equal(value, value, add(counts[row], one), counts[row])
+            sort(&rows, 3 * row, 3)
+        unroll()
+        for row in range(4):
+            unroll()
+            for i in range(9):  # first the two rows that a pair of windows shares
+                window[i] = rows[3 * (row | 1) + i if i < 6 else 3 * (row + 2 * (row & 1)) + i - 6]
+            merge(&window, 0, 3, 3, 4)
+            merge(&window, 0, 6, 3, 8)
+            count = add(add(counts[row], counts[row + 1]), counts[row + 2])
+            low = high = if_less(zero, count, window[0], splat(<cell>NAN))
+            unroll()
+            for i in range(1, 5):
+                low = if_less(splat(<cell>(2 * i)), count, window[i], low)
+                high = if_less(splat(<cell>(2 * i - 1)), count, window[i], high)
+            mean = multiply(add(low, high), half)
+            mean = if_equal(subtract(mean, mean), zero, mean, add(multiply(low, half), multiply(high, half)))
+            store_first(<cell*>(block.target + row * block.target_pitch) + x, mean, min(block.columns, lanes))
         x += lanes
 
 
@@ -146,6 +186,21 @@ cdef void run_in_place(const cell* kind, const Selection* selection, const Regio
         x += 2 * lanes
     if ranks == 2:
         deliver(selection, block, <cell*>space.low, <const cell*>space.high, NULL, pitch)
+
+
+cdef inline bint run_unless_nan(const cell* kind, const Selection* selection, const Region* block, NetworkSpace* space,
+                                bint* met_nan) noexcept nogil:
+    """As `run_in_place`, but False if a NaN is in the way. Until one is met, they are looked for afterwards."""
+    if not (met_nan[0] and holds_nan(kind, selection, block)):
+        run_in_place(kind, selection, block, space)
+        if met_nan[0] or not holds_nan(kind, selection, block):
+            return True
+    met_nan[0] = True
+    if cell is float or cell is double:
+        if selection.compiled_side == 3 and selection.omits_nan and selection.rule == MEDIAN:
+            omit_nan_in_threes(kind, block[0])
+            return True
+    return False
 
 
 cdef void substitute(cell* values, const uint8_t* missing, int32_t* tallies, int count, int bit,
@@ -289,12 +344,8 @@ cdef void cover(const cell* kind, const Selection* selection, Region region, cha
             x = max(min(x, region.columns - lanes), 0)
             width = min(region.columns - x, selection.block_columns)
             block = part(selection, &region, row, rows, x, width)
-            # Until a NaN is met, they are looked for afterwards, when the block is in the cache.
-            done = plain and not (meets_border(selection, &block) or met_nan and holds_nan(kind, selection, &block))
-            if done:
-                run_in_place(kind, selection, &block, &space)
-                if not met_nan and holds_nan(kind, selection, &block):
-                    met_nan, done = True, False
+            done = (plain and not meets_border(selection, &block)
+                    and run_unless_nan(kind, selection, &block, &space, &met_nan))
             if not done and not run_on_copy(kind, selection, &block, &space):
                 select_in_blocks(kind, selection, &block, workspace)
                 prepare(kind, selection, &region, workspace, &space)

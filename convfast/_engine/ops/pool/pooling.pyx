@@ -1,16 +1,17 @@
 """The plan of a pool: it checks each window, and adds the stages that reduce over it."""
 
 cimport cython
-from libc.math cimport INFINITY, NAN, fabs, floor, frexp, ldexp, pow
+from libc.math cimport INFINITY, NAN, fabs, floor, frexp, ldexp, pow, sqrt
 from libc.string cimport memset
 from libcpp.algorithm cimport rotate
 
 from convfast._engine.compiler.builder cimport Block, Draft, Parts, Recipe, build_program, part_at
-from convfast._engine.compiler.program cimport APPLY, AVERAGE, Cut, Span
+from convfast._engine.compiler.program cimport (APPLY, AVERAGE, WHOLE_TILE, Action, Cut, Extent, Span, Step, Tile,
+                                                apply_box, channels_of, counted_elements)
 from convfast._engine.compiler.tiling cimport Demand, Split, Tiling, tiling_for
 from convfast._engine.core.factors cimport Side, Weigher, advance, terms_per_sum, weigher_of
 from convfast._engine.core.geometry cimport (IGNORE, MAX_AXES, WRAP, Geometry, batch_axis, bounded, distinct_taps,
-                                             divide_up, drop_overhang, drops_cells, is_batch, overrun, span_of,
+                                             divide_up, drop_overhang, drops_cells, is_batch, overrun, round_up, span_of,
                                              window_outputs, window_record, window_taps)
 from convfast._engine.core.layout cimport (NO_MASK, element_type, is_plain, mask_of, pack_strides, read_number,
                                            real_number)
@@ -26,6 +27,7 @@ from convfast._engine.ops.pool.empty_windows import has_empty_window
 cnp.import_array()
 
 include "sliding.pxi"
+include "box_spread.pxi"
 include "recipes.pxi"
 
 cdef Size LONGEST_MEAN = contract.LONGEST_MEAN, LONGEST_MEAN_AXES = contract.LONGEST_MEAN_AXES

@@ -182,6 +182,8 @@ cdef int add_reduction(Schedule schedule, Reduction reduction, const Axis* given
         drop_overhang(axis)
         if not counts_cells(reduction.operation) or axis.border == IGNORE:
             distinct_taps(axis)
+    if add_box_spread(schedule, reduction, window, source, destination):
+        return 0
     cdef Demand demand = pool_demand(&reduction, window, schedule.ndim, &source)
     demand.untiled_axis = untiled_axis
     cdef Tiling tiling = tiling_for(schedule, window, &source, &destination, demand)

@@ -13,10 +13,11 @@ from libcpp.map cimport map
 from libcpp.vector cimport vector
 
 from convfast._engine.compiler.builder cimport Builder, Draft, Parts, Recipe, build_program
-from convfast._engine.compiler.program cimport SCRATCH, WHOLE_TILE, Cut, Span, Step, Tile, View, extent_of
+from convfast._engine.compiler.program cimport (SCRATCH, WHOLE_TILE, Cut, Span, Step, Tile, View, channels_of,
+                                                counted_elements, extent_of)
 from convfast._engine.compiler.tiling cimport Demand, Tiling, tiling_for
 from convfast._engine.core.factors cimport Factor, Side, advance
-from convfast._engine.core.geometry cimport (IGNORE, MAX_AXES, Axis, Size, counted_end, distinct_taps, divide_up,
+from convfast._engine.core.geometry cimport (IGNORE, MAX_AXES, Axis, Size, distinct_taps, divide_up,
                                              drop_overhang, drops_cells, overrun, round_up, window_outputs, window_taps)
 from convfast._engine.core.layout cimport NO_MASK, Arena, Number, Operand, is_plain, mask_of, real_number
 from convfast._engine.ops.pool.pooling cimport Pooling, add_mask_stage
@@ -103,16 +104,27 @@ cdef void fit(Candidate* candidate, Tiling tiling) noexcept:
     choice.grid = grid_of(tiling, candidate.orientation)
     if choice.method != BY_NETWORK:
         return
-    if row >= 0 and cut.segments == 1 and not miniature:
-        rows = min(round_up(cut.tile, choice.block_rows * cut.dilation), tiling.axes[row].outputs)
-        cut.tile, cut.extent = rows, cut.extent + (rows - cut.tile) * cut.stride
-    choice.block_rows = min(choice.block_rows, 1 if row < 0 else divide_up(cut.tile, cut.dilation))
-    choice.block_columns = max(choice.block_columns, round_up(tiling.cuts[column].dilation * tiling.channels, lanes))
     # Turning a side pays where it would leave most of a slot's lanes with nothing to do.
     choice.has_edges = (choice.grid.row_stride == choice.grid.column_stride == 1 and drops_cells(tiling.axes + column)
                         and choice.grid.width > 1 and (lanes >= 8 * choice.grid.width or choice.grid.width <= 5)
                         and is_own_transpose(choice.grid, candidate.footprint))
+    if row >= 0 and cut.segments == 1 and not miniature:
+        rows = max(cut.tile, choice.has_edges * lanes // 2 * cut.dilation)
+        rows = min(round_up(rows, choice.block_rows * cut.dilation), tiling.axes[row].outputs)
+        cut.tile, cut.extent = rows, cut.extent + (rows - cut.tile) * cut.stride
+    choice.block_rows = min(choice.block_rows, 1 if row < 0 else divide_up(cut.tile, cut.dilation))
+    choice.block_columns = max(choice.block_columns, round_up(tiling.cuts[column].dilation * tiling.channels, lanes))
     choice.grid.column_stride = 1
+
+
+cdef bint needs_staging(Tiling tiling) noexcept:
+    """Whether any tile has gaps to close up, or a border whose cells count."""
+    for index in range(tiling.ndim):
+        axis, cut = tiling.axes[index], tiling.cuts[index]
+        if max(cut.segments, cut.spacing) > 1 or (
+                axis.border != IGNORE and (axis.before or min(axis.after, overrun(&axis)))):
+            return True
+    return False
 
 
 @cython.final
@@ -130,14 +142,10 @@ cdef class RankRecipe(Recipe):
         cdef Tiling tiling = builder.tiling
         cdef Number zero = real_number(0), one = real_number(1)
         cdef Operand source = self.source
-        cdef bint is_direct = is_plain(&source), hides_border = False
-        cdef const Axis* axis
+        cdef bint hides_border = False
         for index in range(builder.ndim):
-            axis = tiling.axes + index
-            hides_border |= tiling.cuts[index].segments > 1 and drops_cells(axis)
-            is_direct &= (tiling.cuts[index].segments == tiling.cuts[index].spacing == 1
-                          and (axis.border == IGNORE or not (axis.before or min(axis.after, overrun(axis)))))
-        builder.in_place |= is_direct
+            hides_border |= tiling.cuts[index].segments > 1 and drops_cells(tiling.axes + index)
+        builder.in_place |= is_plain(&source) and not needs_staging(tiling)
         if not is_float(builder.type):
             source.mask_slot = NO_MASK
         views[0] = builder.read_parts(source, self.fill, zero, real_number(NAN), builder.type).real
@@ -230,5 +238,5 @@ cdef class Ranking(Pooling):
         recipe.selectors, recipe.fill, recipe.source, recipe.destination = (selectors, self.reduction.fill, source,
                                                                             destination)
         recipe.selecting = Selecting(selector.selection, selectors.select[work], best.orientation, 0)
-        schedule.stages.append(build_program(recipe, tiling, work, is_plain(&source)))
+        schedule.stages.append(build_program(recipe, tiling, work, is_plain(&source) and needs_staging(tiling)))
         return 0

@@ -3,7 +3,7 @@
 cdef double NETWORK_NANOSECONDS = costs.NETWORK_NANOSECONDS, COMPILED_SHARE = costs.COMPILED_SHARE
 cdef double NETWORK_PLANNING = costs.NETWORK_PLANNING, HISTOGRAM_NANOSECONDS = costs.HISTOGRAM_NANOSECONDS
 cdef double SORT_NANOSECONDS = costs.SORT_NANOSECONDS, FLIP_NANOSECONDS = costs.FLIP_NANOSECONDS
-cdef double FIND_NANOSECONDS = costs.FIND_NANOSECONDS
+cdef double FIND_NANOSECONDS = costs.FIND_NANOSECONDS, SLOT_NANOSECONDS = costs.SLOT_NANOSECONDS
 cdef Size NETWORK_BLOCK_BYTES = costs.NETWORK_BLOCK_BYTES
 
 # All that a Selection depends on, but for the footprint. It has no padding, so that its bytes can be a key.
@@ -30,13 +30,14 @@ cdef double try_network(Choice* choice, const Bounds& window, double outputs) ex
     if cells >= 1 << TALLY_BITS or (grid.height + 128 * grid.row_stride) * grid.layers * grid.pitch >= 1 << 30:
         return INFINITY
     cdef bint is_box = cells == grid.layers * grid.height * grid.width
-    cdef double per_slot = 2 + NETWORK_NANOSECONDS * (fresh + 1) * log2(cells) ** 2 * min(sharing, 24) ** 0.4
+    cdef double per_slot = NETWORK_NANOSECONDS * (fresh + 1) * log2(cells) ** 2 * min(sharing, 24) ** 0.4
     choice.method, choice.block_columns = BY_NETWORK, NETWORK_BLOCK_BYTES // choice.itemsize
     choice.block_rows = 1 if sharing == 1 else 8 if is_box else 4
-    while choice.block_rows < min(sharing if is_box else sharing * 0.6, 128 if fresh < 4 else 32):
+    while choice.block_rows < min(sharing * 1.5 if is_box else sharing * 0.6, 128 if fresh < 4 else 32):
         choice.block_rows *= 2
     if is_compiled(choice, cells):
         choice.block_rows, per_slot = COMPILED_ROWS, per_slot * COMPILED_SHARE
+    per_slot += SLOT_NANOSECONDS
     return per_slot * (grid.column_stride / <double>lanes + NETWORK_PLANNING * choice.block_rows / outputs)
 
 

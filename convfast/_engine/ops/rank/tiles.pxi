@@ -20,21 +20,6 @@ cdef struct Phase:
     Size first, end  # of the elements that count
 
 
-cdef inline Size first_element_from(const Tile* tile, int index, Size position) noexcept nogil:
-    """The first of the tile's elements along an axis that lies at a position of the array, or after."""
-    cdef Size start = tile.first[index] * tile.axes[index].stride - tile.axes[index].before
-    return divide_up(max(position - start, 0), tile.cuts[index].spacing)
-
-
-cdef inline (Size, Size) counted_elements(const Tile* tile, int index) noexcept nogil:
-    """An axis that is staged in segments has its ignored cells masked instead."""
-    cdef const Axis* axis = tile.axes + index
-    if tile.cuts[index].segments > 1:
-        return 0, tile.cuts[index].extent
-    return (first_element_from(tile, index, 0) if axis.border == IGNORE else 0,
-            first_element_from(tile, index, counted_end(axis)))
-
-
 cdef Phase phase_of(const Step* step, const Tile* tile, int index, Size number) noexcept nogil:
     """Every `dilation`-th output, from output `number`."""
     if index < 0:
@@ -53,10 +38,6 @@ cdef Phase whole_rows(const Step* step, const Tile* tile) noexcept nogil:
     first, end = counted_elements(tile, lane)
     return Phase(extent_of(step.target.spans + lane, tile.count[lane]) * channels, 0, 0, size, size, first * channels,
                  end * channels)
-
-
-cdef inline Size channels_of(const Tile* tile) noexcept nogil:
-    return tile.count[tile.ndim - 1] if tile.lane_axis < tile.ndim - 1 else 1
 
 
 cdef void select_plane(const Step* step, const Tile* tile, const char* source, char* target,
