@@ -65,6 +65,44 @@ class Host:
         self.drop_ins[name] = replacement
         return cast(Function, replacement)
 
+    def keyed_drop_in(self, function: Function) -> Function:
+        """As `drop_in`, but it also equals the host's function as a key."""
+        self.drop_ins[function.__name__] = _Keyed(self, self.drop_in(function))
+        return cast(Function, self.drop_ins[function.__name__])
+
+
+class _Keyed:
+    """A drop-in that equals its host's function as a key.
+
+    Libraries such as astropy and Numba list their overrides in tables keyed by the host's functions. A table that is
+    built on one side of `patch` must still be found from the other.
+    """
+
+    __slots__ = ("__dict__",)  # no weak references, like NumPy's function: Numba would key it by one
+
+    def __init__(self, host: Host, drop_in: Callable[..., Any]) -> None:
+        self._host, self._call, self._name = host, drop_in, drop_in.__name__
+        functools.update_wrapper(self, drop_in)
+
+    @functools.cached_property
+    def _original(self) -> Any:
+        return self._host.attribute(self._name) if installed(self._host.name) else self._call
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._call(*args, **kwargs)
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or other is self._original
+
+    def __hash__(self) -> int:
+        return hash(self._original)
+
+    def __reduce__(self) -> str:
+        return self._name
+
+    def __repr__(self) -> str:
+        return f"<function {self.__module__}.{self._name}>"
+
 
 NDIMAGE = Host("scipy.ndimage")  # its drop-ins fill several modules
 

@@ -104,7 +104,7 @@ def percentile_filter(
     return _by_rank(x, window, rank, output, mode, cval, origin, axes)
 
 
-@NDIMAGE.drop_in
+@NDIMAGE.keyed_drop_in  # SciPy lists what it supports in such a table
 def generic_filter(
     input: ArrayLike, function: Callable[..., Any], size: Integers | None = None, footprint: ArrayLike | None = None,
     output: Output = None, mode: str = "reflect", cval: float = 0.0, origin: Integers = 0,

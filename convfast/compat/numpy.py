@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -23,37 +22,6 @@ __getattr__ = _host.attribute
 _MODES = ("valid", "same", "full")
 _CONVOLVING, _CORRELATING = Rules(padded=False), Rules(flip=False, padded=False)
 _PLAIN_DISPATCH = np.ndarray.__array_function__
-
-
-class _Dispatched:
-    """A drop-in that equals NumPy's function as a key.
-
-    Libraries such as astropy and Numba list their overrides in tables keyed by NumPy's functions. A table that is
-    built on one side of `patch` must still be found from the other.
-    """
-
-    __slots__ = ("__dict__",)  # no weak references, like NumPy's function: Numba would key it by one
-
-    def __init__(self, function: Callable[..., np.ndarray]) -> None:
-        self._call, self._name = _host.drop_in(function), function.__name__
-        self._original = getattr(np, self._name)
-        functools.update_wrapper(self, function)
-        _host.drop_ins[self._name] = self
-
-    def __call__(self, *args: Any, **kwargs: Any) -> np.ndarray:
-        return self._call(*args, **kwargs)
-
-    def __eq__(self, other: object) -> bool:
-        return other is self or other is self._original
-
-    def __hash__(self) -> int:
-        return hash(self._original)
-
-    def __reduce__(self) -> str:
-        return self._name
-
-    def __repr__(self) -> str:
-        return f"<function {__name__}.{self._name}>"
 
 
 def _vector(value: Any, name: str, scalars: bool) -> np.ndarray:
@@ -90,7 +58,7 @@ def _mode_name(mode: Any) -> str:
     return _MODES[operator.index(mode)]
 
 
-@_Dispatched
+@_host.keyed_drop_in
 def convolve(a: ArrayLike, v: ArrayLike, mode: str = "full") -> np.ndarray:
     """The convolution of two 1-D sequences, as `numpy.convolve`.
 
@@ -103,7 +71,7 @@ def convolve(a: ArrayLike, v: ArrayLike, mode: str = "full") -> np.ndarray:
     return convolved(first, second, mode if type(mode) is str and mode in _MODES else _mode_name(mode), _CONVOLVING)
 
 
-@_Dispatched
+@_host.keyed_drop_in
 def correlate(a: ArrayLike, v: ArrayLike, mode: str = "valid") -> np.ndarray:
     """The correlation of `a` with the conjugate of `v`, as `numpy.correlate`."""
     first, second = _vector(a, "first array argument", False), _vector(v, "second array argument", False)

@@ -69,22 +69,22 @@ cdef inline Vec[cell] middle(Regs[cell]* values, int SHARED, int OWN, int SIDE) 
     return result
 
 
-cdef inline void median_pair(const char* source, Py_ssize_t row_step, Py_ssize_t step, Vec[cell]* upper,
-                             Vec[cell]* lower, int SIDE) noexcept nogil:
+cdef inline void median_pair(const char** rows, Py_ssize_t step, Vec[cell]* upper, Vec[cell]* lower,
+                             int SIDE) noexcept nogil:
     """The medians of two squares, one row apart. The compiler drops the exchanges that cannot matter."""
     cdef Regs[cell] values
     cdef int candidates = SIDE * SIDE // 2 - SIDE
-    sort_row(&values, 0, source + row_step, step, SIDE)
-    sort_row(&values, SIDE, source + 2 * row_step, step, SIDE)
+    sort_row(&values, 0, rows[1], step, SIDE)
+    sort_row(&values, SIDE, rows[2], step, SIDE)
     merge(&values, 0, SIDE, SIDE, 2 * SIDE - 2)
     if SIDE == 5:
-        sort_row(&values, 10, source + 3 * row_step, step, SIDE)
-        sort_row(&values, 15, source + 4 * row_step, step, SIDE)
+        sort_row(&values, 10, rows[3], step, SIDE)
+        sort_row(&values, 15, rows[4], step, SIDE)
         merge(&values, 10, 5, 5, 8)
         merge(&values, 0, 10, 10, 16)
-    sort_row(&values, 20, source, step, SIDE)
+    sort_row(&values, 20, rows[0], step, SIDE)
     upper[0] = middle(&values, candidates, 20, SIDE)
-    sort_row(&values, 20, source + SIDE * row_step, step, SIDE)
+    sort_row(&values, 20, rows[SIDE], step, SIDE)
     lower[0] = middle(&values, candidates, 20, SIDE)
 
 

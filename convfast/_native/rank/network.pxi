@@ -102,20 +102,26 @@ cdef bint holds_nan(const cell* _, const Selection* selection, const Region* blo
 cdef inline void run_compiled(const cell* _, Region block, int SIDE) noexcept nogil:
     """The two pairs of rows share some rows of cells, which the compiler sorts once."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(cell), x = 0, step = block.lag * sizeof(cell)
-    cdef const char* source
+    cdef Py_ssize_t last = max(block.columns - lanes, 0) * sizeof(cell)
+    cdef const char* source = block.source + block.layers[0]
+    cdef const char* rows[8]
+    cdef char* target
     cdef Regs[cell] medians
-    cdef int row
-    while x < block.columns:
-        x = max(min(x, block.columns - lanes), 0)
-        source = block.source + block.layers[0] + x * sizeof(cell)
-        median_pair(source, block.source_pitch, step, &medians[0], &medians[1], SIDE)
-        median_pair(source + 2 * block.source_pitch, block.source_pitch, step, &medians[2], &medians[3], SIDE)
+    cdef int row, count = min(block.columns, lanes)
+    while True:
+        rows[0], target = opaque(source + x), block.target + x
+        unroll()
+        for row in range(7):
+            rows[row + 1] = opaque(rows[row] + block.source_pitch)
+        median_pair(rows, step, &medians[0], &medians[1], SIDE)
+        median_pair(rows + 2, step, &medians[2], &medians[3], SIDE)
         unroll()
         for row in range(4):
-            prefetch(source + (row + SIDE + 3) * block.source_pitch)  # for the block below
-            prefetch(<cell*>(block.target + (row + 4) * block.target_pitch) + x)
-            store_first(<cell*>(block.target + row * block.target_pitch) + x, medians[row], min(block.columns, lanes))
-        x += lanes
+            store_first(<cell*>target, medians[row], count)
+            target = <char*>opaque(target + block.target_pitch)
+        if x == last:
+            break
+        x = min(x + VECTOR_BYTES, last)
 
 
 cdef inline void omit_nan_in_threes(const cell* kind, Region block) noexcept nogil:
