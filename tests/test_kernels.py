@@ -170,3 +170,11 @@ def test_structure_is_found_unasked(kernel, dtype):
 def test_bad_arguments_are_named(make, error, message):
     with pytest.raises(error, match=message):
         make()
+
+
+def test_a_ball_is_a_stack_of_disks():
+    ball = kernels.ball(2.5)
+    assert ball.dtype == bool and ball.shape == (5, 5, 5) and ball.sum() == 81
+    np.testing.assert_array_equal(ball[2], kernels.disk(2.5))
+    with pytest.raises(ValueError, match="too large"):
+        kernels.ball(300)

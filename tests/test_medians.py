@@ -115,6 +115,15 @@ def test_wide_images_are_read_in_place(rng, side, dtype):
         np.testing.assert_array_equal(cf.median_filter(x, side, border=border), expected)
 
 
+@pytest.mark.usefixtures("target")
+@pytest.mark.parametrize("channels", [(), (3,)])
+def test_threes_with_few_and_many_nans(rng, channels):
+    x = rng.normal(size=(40, 300, *channels)).astype("f4")
+    x[rng.random(x.shape) < np.linspace(0, 1, 300).reshape(-1, *[1] * len(channels))] = np.nan
+    expected = by_numpy(x, np.ones((3, 3), bool), 0.5, "edge", "omit", axes=(0, 1)).astype("f4")
+    np.testing.assert_array_equal(cf.median_filter(x, 3, border="edge", nan="omit", axes=(0, 1)), expected)
+
+
 def test_a_quantile_is_numpys(rng):
     x = rng.normal(size=(30, 40))
     for q in (0.1, 1 / 3, 0.9):

@@ -58,6 +58,10 @@ def test_arrays_flush_against_unreadable_pages(name):
         lambda x, **given: cf.mean_filter(x, (1, min(x.shape[1], 150)), padding="valid", axes=(0, 1), **given),
         lambda x, **given: cf.max_pool(x.real, (2, 3), stride=4, axes=(0, 1), **given),
         lambda x, **given: cf.min_filter(x.real, (9, 3), padding=(4, 0), axes=(0, 1), **given),
+        lambda x, **given: cf.median_filter(x.real, 3, axes=(0, 1), **given),
+        lambda x, **given: cf.median_filter(x.real, (4, 6), border="edge", axes=(0, 1), **given),
+        lambda x, **given: cf.median_filter(x.real, (2, 200), axes=(0, 1), **given),
+        lambda x, **given: cf.top_hat(x.real, 3, axes=(0, 1), **given),
     ]
     for dtype, shape in itertools.product([*REAL_TYPES, "c8", ">f4"], [(2, 3), (6, 67), (24, 300), (10, 50, 3)]):
         x = rng.integers(0, 100, shape).astype(dtype)

@@ -147,12 +147,13 @@ def endless(name):
         "repairs": lambda: cf.correlate(image, rng.random((301, 301)), **options),
         "lags": lambda: cf.correlate(np.ones(2_000_000), rng.random(2_000_000), padding=10**5, method="direct"),
         "disk": lambda: cf.max_filter(image, cf.kernels.disk(100), **options),
+        "median": lambda: cf.median_filter(image, 501, **options),
         "layer": lambda: cf.nn.conv2d(np.ones((16, 256, 100, 100), "f4"), np.ones((256, 256, 11, 11), "f4")),
     }[name]
 
 
 @linux_only
-@pytest.mark.parametrize("name", ["direct", "separable", "low-rank", "box", "fft", "repairs", "lags", "disk", "layer"])
+@pytest.mark.parametrize("name", ["direct", "separable", "low-rank", "box", "fft", "repairs", "lags", "disk", "median", "layer"])
 @isolated
 def test_ctrl_c(name):
     """The delay is in processor time, of the caller and its two helpers, so that a busy machine cannot add to it."""

@@ -59,7 +59,7 @@ SLAB_BYTES = 4 << 20  # of an opening's erosion, which then stays in the last ca
 # Medians, in nanoseconds [medians, running_medians]. The formulas that use them are in `ops/rank/selector.pxi`.
 NETWORK_NANOSECONDS = 0.16
 SLOT_NANOSECONDS = 3.5  # to read and write, whatever the network
-COMPILED_SHARE = 0.45  # of an interpreted network's time, for a 3×3 or 5×5 median
+COMPILED_SHARE = 0.45  # of an interpreted network's time, for a 3×3 or 5×5 median; twice that in floats
 NETWORK_PLANNING = 6.0  # making a network takes as long as 60 runs of it, and is taken to serve ten calls
 NETWORK_BLOCK_BYTES = 1024  # of a row; one NaN sends a whole block the slower way
 HISTOGRAM_NANOSECONDS = 11.0  # for an output, with 64-byte vectors

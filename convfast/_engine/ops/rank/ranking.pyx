@@ -202,6 +202,7 @@ cdef class Ranking(Pooling):
         cdef Axis* window = schedule.new_window(given)
         cdef Operand source = schedule.source, destination = schedule.destination
         cdef int work = self.reduction.work
+        cdef bint is_dense = True
         cdef Choice choice
         memset(&choice, 0, sizeof(Choice))
         for index in range(schedule.ndim):
@@ -210,6 +211,7 @@ cdef class Ranking(Pooling):
             if cells == NULL and window[index].border == IGNORE:
                 distinct_taps(window + index)
             choice.misses_cells |= drops_cells(window + index)
+            is_dense &= window[index].stride == window[index].dilation == 1
         if window_taps(window, schedule.ndim) > LARGEST_RANK_WINDOW:
             sides = tuple([given[axis].taps for axis in self.geometry.axes])
             raise ValueError(f"a window of shape {sides} is too large for a median or a quantile, which takes at most "
@@ -225,8 +227,10 @@ cdef class Ranking(Pooling):
         cdef Demand demand = Demand(size_of(work), 2, 1, 0.5, -1, 0, True)
         cdef Tiling tiling = tiling_for(schedule, window, &source, &destination, demand)
         cdef Candidate best = candidate_for(tiling, cells, choice, BY_SORTING), other
-        for method in range(BY_NETWORK, BY_HISTOGRAM + (source.mask_slot == NO_MASK)):
-            other = candidate_for(tiling, cells, choice, <Method>method)
+        other = candidate_for(tiling, cells, choice, BY_NETWORK)
+        best = other if other.nanoseconds < best.nanoseconds else best
+        if is_dense and source.mask_slot == NO_MASK:
+            other = candidate_for(tiling, cells, choice, BY_HISTOGRAM)
             best = other if other.nanoseconds < best.nanoseconds else best
         demand.cycles = best.nanoseconds * tiling.lanes / CYCLE_NANOSECONDS
         tiling = tiling_for(schedule, window, &source, &destination, demand)

@@ -36,7 +36,7 @@ cdef double try_network(Choice* choice, const Bounds& window, double outputs) ex
     while choice.block_rows < min(sharing * 1.5 if is_box else sharing * 0.6, 128 if fresh < 4 else 32):
         choice.block_rows *= 2
     if is_compiled(choice, cells):
-        choice.block_rows, per_slot = COMPILED_ROWS, per_slot * COMPILED_SHARE
+        choice.block_rows, per_slot = COMPILED_ROWS, per_slot * COMPILED_SHARE * (2 if choice.itemsize > 2 else 1)
     per_slot += SLOT_NANOSECONDS
     return per_slot * (grid.column_stride / <double>lanes + NETWORK_PLANNING * choice.block_rows / outputs)
 
@@ -44,8 +44,7 @@ cdef double try_network(Choice* choice, const Bounds& window, double outputs) ex
 cdef double try_histogram(Choice* choice, const Bounds& window) except -1:
     cdef Grid grid = choice.grid
     cdef Size cells = size_of_set(window)
-    if (choice.itemsize > 1 or cells != grid.height * grid.width or cells >= 2**15 - 1
-            or max(grid.layers, grid.row_stride, grid.column_stride) > 1):
+    if choice.itemsize > 1 or grid.layers > 1 or cells != grid.height * grid.width or cells >= 2**15 - 1:
         return INFINITY
     choice.method = BY_HISTOGRAM
     choice.block_rows, choice.block_columns = max(grid.height * 5 // 4, 32), max(grid.width * 5 // 2, 128)
