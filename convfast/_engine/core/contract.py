@@ -24,6 +24,8 @@ TERMS_PER_SUM = 256
 # A footprint's sum gains a unit for each length that its runs have, and n cells have under sqrt(2n) lengths. With
 # three sums of 256 terms, this many cells come to 1,493 units. A larger footprint is summed in float64.
 MOST_CELLS_IN_SINGLE = 2**18
+# Sums of k squares about one of their cells can put k * k / 8 units into a standard deviation.
+LONGEST_SLIDING_SPREAD = 64
 
 MAX_EXTENT = 2**46  # of a padded axis; far beyond any memory, and far from overflowing an offset
 MAX_RESULT_BYTES = 2**56
