@@ -53,6 +53,7 @@ def cases() -> Iterator[Case]:
         for side in (32, 100, 256, 1024):
             image = photograph((side, side), kind)
             yield pair_case("one size", image, image.T.copy(), "full")
+            yield pair_case("one size, noise", normal((side, side), kind, 0), normal((side, side), kind, 1), "full")
         for length in (200, 3000, 50_000, 1_000_000):
             yield pair_case("one size", normal((length,), kind, 0), normal((length,), kind, 1), "full")
 

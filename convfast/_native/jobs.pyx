@@ -17,6 +17,11 @@ cdef extern from * nogil:
     """
     #ifdef __linux__
     #include <sched.h>
+    #include <sys/mman.h>
+    static void prefer_huge_pages(char* start, size_t size) {
+        const size_t skipped = -(size_t)start % (2 << 20);
+        madvise(start + skipped, size - skipped, MADV_HUGEPAGE);
+    }
     static void leave_core(int core) {
         cpu_set_t allowed, others;
         if (core >= CPU_SETSIZE || sched_getaffinity(0, sizeof allowed, &allowed)) return;
@@ -27,10 +32,12 @@ cdef extern from * nogil:
     #else
     static int sched_getcpu() { return -1; }
     static void leave_core(int) {}
+    static void prefer_huge_pages(char*, size_t) {}
     #endif
     """
     int sched_getcpu()
     void leave_core(int)
+    void prefer_huge_pages(char*, size_t)
     bint CHECKED_BUILD
 
 cdef extern from "<chrono>" nogil:
@@ -44,6 +51,7 @@ cdef double BATCH_NANOSECONDS = 4000  # of work per claim, which makes the atomi
 cdef double SIGNAL_SECONDS = 0.05  # retaking the GIL beside a busy thread costs 5 ms, so do it seldom
 cdef double SPIN_SECONDS = 60e-6  # about what sleeping and waking would cost
 cdef Py_ssize_t KEPT_SCRATCH_BYTES = -1 if CHECKED_BUILD else 64 << 20  # reuse would hide an overrun from the sanitizer
+cdef Py_ssize_t HUGE_SCRATCH_BYTES = 8 << 20  # faulting this in by small pages takes longer than an FFT on it
 
 # A helper that wakes on the caller's own core shows that the others are taken. It would only get in the way
 # of a brief job, so those then go alone for a moment.
@@ -92,6 +100,8 @@ cdef Scratch borrow_scratch(Py_ssize_t size):
         raise MemoryError(f"cannot allocate {size} bytes of scratch memory")
     scratch.start = <char*>((<size_t>scratch.memory + 63) & ~<size_t>63)
     scratch.size = size
+    if size >= HUGE_SCRATCH_BYTES:
+        prefer_huge_pages(scratch.start, size)
     return scratch
 
 

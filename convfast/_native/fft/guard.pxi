@@ -2,7 +2,8 @@
 #
 # Its round-off is spread over the tile, so it is within tolerance only where an output's sum(|k| |x|) is above a
 # threshold. Before the transform, `bounds.pxi` shows that for most boxes, and the cost of summing the others directly
-# decides the precision. Afterwards, a sum that is itself above the threshold clears its own output.
+# decides the precision. Afterwards, a sum that is itself above the threshold clears its own output. Where sums cancel
+# and many doubts are still left, one more transform gives sum(|k| |x|) itself.
 
 cdef enum Evidence:
     ASSUMED  # only a withheld value leaves a doubt
@@ -10,8 +11,9 @@ cdef enum Evidence:
     MARKS_ONLY
     SUMS
 
-# The levels at which bounds are tried, in thresholds. The high one suits the edge of an image, and the low one noise.
-cdef double HIGH_LEVEL = 20, LOW_LEVEL = 5
+# Bounds are tried at two levels. One suits the dark parts and the edges of an image, in thresholds; the other suits
+# noise, as a share of its typical value.
+cdef double IMAGE_LEVEL = 20, NOISE_LEVEL = 0.3, LOWEST_LEVEL = 5
 cdef double SMALL_WASTE = 0.2  # of the direct sums' time, which a transform may cost without any evidence in its favour
 cdef double GUESS_MARGIN = 2  # since a guess blurs the darkest outputs with their neighbours
 
@@ -25,11 +27,15 @@ cdef inline uint64_t small_sums(const real* sums, Tile* tile, double limit) noex
     return bits & bits_below(sums + tile.plane, <real>limit, GROUP) if tile.parts == 2 else bits
 
 
+cdef inline bint cannot_cancel(Tile* tile) noexcept nogil:
+    return has_one_sign(tile, &tile.kernel) and has_one_sign(tile, &tile.data)
+
+
 cdef uint64_t clear_group(real* sums, Tile* tile) noexcept nogil:
     """Set small sums to 0 where that is their value. Returns the rest, which get a value that raises no flag."""
     cdef Vec[real] size, stand_in, threshold = splat(<real>tile.threshold)
     cdef uint64_t zeros = small_sums(<const real*>sums, tile, tile.quantum)
-    if tile.parts == 1:
+    if cannot_cancel(tile):
         for _ in range(GROUP // lanes(sums)):
             size = magnitude(<const real*>sums)
             stand_in = if_less(size, splat(<real>tile.quantum), splat(<real>0), threshold)
@@ -141,6 +147,7 @@ cdef double forecast(real* cells, Tile* tile, Precision precision, bint may_gues
     """
     cdef bint one_sign = has_one_sign(tile, &tile.data)
     cdef double level, multiple, left, precise = PRECISE_COST * tile.tiling.tile_nanoseconds
+    cdef double typical = min(norm_of(tile, &tile.data) / sqrt(tile.cells), largest(&tile.data))
     cdef int turn
     change_boxes(tile, SURE, DOUBTFUL)
     set_threshold(tile, precision)
@@ -152,7 +159,7 @@ cdef double forecast(real* cells, Tile* tile, Precision precision, bint may_gues
     if may_guess and precision == PRECISE and precise < SMALL_WASTE * left:
         left = 0
     for turn in range(1 if may_guess else 2):
-        multiple = HIGH_LEVEL if (turn == 0) == (one_sign or precision == PRECISE) else LOW_LEVEL
+        multiple = IMAGE_LEVEL if (turn == 0) == one_sign else max(LOWEST_LEVEL, NOISE_LEVEL * typical / level)
         if left > turn * tile.visit_nanoseconds and multiple * level < 2 * largest(&tile.data):
             find_bounds(cells, tile, multiple * level, may_guess)
             tile.number = (GUESS_MARGIN * tile.kernel.gain / fabs(tile.kernel.total) if may_guess else 1.01) / multiple
@@ -190,7 +197,7 @@ cdef Precision choose_precision(real* cells, Tile* tile, bint may_be_plain, bint
 cdef void find_quantum(real* cells, Tile* tile, Precision precision) noexcept nogil:
     """Zero taps make sums of 0 in windows that are not empty. If terms cannot cancel, no other sum is that small."""
     cdef Survey found
-    if tile.kernel.nonzeros < tile.taps and has_one_sign(tile, &tile.kernel) and has_one_sign(tile, &tile.data):
+    if tile.kernel.nonzeros < tile.taps and cannot_cancel(tile):
         survey(tile, <Stage>survey_piece[real], cells, tile.cells, THOROUGH, &found)
         if found.least * tile.kernel.least > 2.1 * round_off(tile, precision):
             tile.quantum = min(found.least * tile.kernel.least / 2, tile.threshold)

@@ -107,25 +107,27 @@ cdef int fill_lanes_piece(real* cells, Tile* tile, Size piece, char* scratch) no
     return 0
 
 
-cdef void transform_kernel(real* cells, Tile* tile, bint is_staged, int terms) noexcept nogil:
+cdef void stage_kernel(real* cells, Tile* tile) noexcept nogil:
+    """Ready for its transform. `take_kernel` may have left it there."""
     cdef Survey unused
-    if not is_staged:
+    if not (tile.is_staged and cells == tile.spectra[PLAIN] and (sizeof(real) == 8) == tile.tiling.is_double):
         survey(tile, <Stage>stage_kernel_piece[real], cells, 0, QUICK, &unused)
     if tile.tiling.transformed < tile.tiling.rank:
         visit(tile, <Stage>fill_lanes_piece[real], cells)
-    if terms == 2:
-        convert(cells, tile, TO_PRECISE, weight_step(tile))
-    run_transform(cells, tile, <const real*>NULL, terms)
+    if cells == tile.spectra[PLAIN]:
+        tile.is_staged = tile.has_spectrum[PLAIN] = False
+    if cells == tile.spectra[PRECISE]:
+        tile.has_spectrum[PRECISE] = False
 
 
 cdef void find_spectrum(real* kind, Tile* tile, Precision precision) noexcept nogil:
-    cdef bint in_one_place = tile.spectra[0] == tile.spectra[1]
+    cdef double* doubles = <double*>tile.spectra[PRECISE]
     if precision == PLAIN:
-        transform_kernel(<real*>tile.spectra[PLAIN], tile, tile.is_staged, 1)
-    elif real is float:
-        transform_kernel(<double*>tile.spectra[PRECISE], tile, False, 1)
+        stage_kernel(<real*>tile.spectra[PLAIN], tile)
+        run_transform(<real*>tile.spectra[PLAIN], tile, <const real*>NULL, 1)
     else:
-        transform_kernel(<double*>tile.spectra[PRECISE], tile, tile.is_staged and in_one_place, 2)
-    if in_one_place:
-        tile.is_staged = tile.has_spectrum[0] = tile.has_spectrum[1] = False
+        stage_kernel(doubles, tile)
+        if real is double:
+            convert(doubles, tile, TO_PRECISE, weight_step(tile))
+        run_transform(doubles, tile, <const double*>NULL, 2 if real is double else 1)
     tile.has_spectrum[precision] = True

@@ -7,41 +7,58 @@ cdef enum Conversion:
     TO_PRECISE
     FROM_PRECISE
 
-cdef int EXACT_BITS = 44  # that a product of whole values and weights may have, which leaves room for the round-off
 cdef double PRECISE_COST = 2.2
+cdef double STEP_MARGIN = 8  # a step of the coarse sums is at least this many times their round-off
 
 
-cdef inline int value_bits(Tile* tile) noexcept nogil:
-    """The share of EXACT_BITS that makes the two remainders' products about equal."""
-    return (EXACT_BITS - binary_exponent(tile.taps)) // 2
+cdef inline double relative_round_off(Tile* tile, bint single) noexcept nogil:
+    """Of `sums_size`. It is empirical: a test holds it against a search for bad inputs, which reach about 0.7 of it."""
+    return binary_exponent(tile.cells) * (FLT_EPSILON if single else DBL_EPSILON)
 
 
-cdef inline double value_step(Tile* tile) noexcept nogil:
-    return ldexp(1, binary_exponent(largest(&tile.data)) - value_bits(tile))
+cdef inline double norm_of(Tile* tile, const Survey* found) noexcept nogil:
+    """Infinity if the squares may have underflowed."""
+    return sqrt(found.energy) if largest(found) > (1e-140 if tile.tiling.is_double else 1e-15) else INFINITY
+
+
+cdef inline double sums_size(Tile* tile, double top, double norm, double gain, double kernel_norm) noexcept nogil:
+    """What the round-off follows, for values up to `top` and weights whose magnitudes add up to `gain`."""
+    return min((top + min(top, norm / sqrt(tile.cells))) / 2 * gain, norm * kernel_norm)
+
+
+cdef inline double plain_size(Tile* tile) noexcept nogil:
+    cdef double top = largest(&tile.data) * tile.parts
+    return sums_size(tile, top, norm_of(tile, &tile.data), tile.kernel.gain, norm_of(tile, &tile.kernel))
 
 
 cdef inline double weight_step(Tile* tile) noexcept nogil:
-    return ldexp(1, binary_exponent(tile.kernel.gain) - EXACT_BITS + value_bits(tile))
+    """It makes the remainders of the weights and of the values count about equally."""
+    cdef double norm = min(norm_of(tile, &tile.kernel), tile.kernel.gain)
+    return ldexp(1, binary_exponent(norm * sqrt(STEP_MARGIN * relative_round_off(tile, False))))
+
+
+cdef inline double value_step(Tile* tile) noexcept nogil:
+    cdef double least_product = STEP_MARGIN * relative_round_off(tile, False) * plain_size(tile)
+    return ldexp(1, binary_exponent(least_product / weight_step(tile)))
 
 
 cdef double round_off(Tile* tile, Precision precision) noexcept nogil:
-    """The most by which any sum can be wrong. Infinity if the numbers are too large or small for the transform.
-
-    The bound is empirical: a test holds it against a search for bad inputs, which come to about 0.7 of it.
-    """
-    cdef bint is_double = tile.tiling.is_double, single = precision == PLAIN and not is_double
-    cdef double top = largest(&tile.data) * tile.parts, gain = tile.kernel.gain, size = top * gain, norm
-    cdef double growth = tile.cells * (1 + top) * (1 + gain), squarable = 1e-140 if is_double else 1e-15
+    """The most by which any sum can be wrong. Infinity if the numbers are too large or small for the transform."""
+    cdef bint single = precision == PLAIN and not tile.tiling.is_double
+    cdef double top = largest(&tile.data) * tile.parts, gain = tile.kernel.gain, size, remainder
+    cdef double growth = tile.cells * (1 + top) * (1 + gain)
     if top == 0 or gain == 0:
         return 0
     if not growth < (FLT_MAX / 16 if single else 1e280):
         return INFINITY
-    if precision == PRECISE and is_double:
-        size = tile.parts * (value_step(tile) * gain + top * tile.taps * weight_step(tile))
-    elif top > squarable and largest(&tile.kernel) > squarable:
-        norm = sqrt(tile.data.energy)
-        size = min(size, (top + norm / sqrt(tile.cells)) / 2 * gain, norm * sqrt(tile.kernel.energy))
-    size *= binary_exponent(tile.cells) * (FLT_EPSILON if single else DBL_EPSILON)
+    if precision == PRECISE and tile.tiling.is_double:
+        remainder = value_step(tile) / 2 * tile.parts
+        size = sums_size(tile, remainder, remainder * sqrt(tile.cells), gain, norm_of(tile, &tile.kernel))
+        remainder = weight_step(tile) / 2 * tile.parts
+        size += sums_size(tile, top, norm_of(tile, &tile.data), remainder * tile.taps, remainder * sqrt(tile.taps))
+    else:
+        size = plain_size(tile)
+    size *= relative_round_off(tile, single)
     return size if size > growth * (FLT_MIN if single else DBL_MIN) else INFINITY
 
 

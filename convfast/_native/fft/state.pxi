@@ -156,6 +156,7 @@ cdef struct Tile:
     bint is_guarded
     bint rounds_to_whole
     double tolerance
+    double ceiling  # values from here up are withheld
     double threshold  # a sum of magnitudes this large makes the round-off tolerable
     double quantum  # any sum below this is exactly 0
     double nanoseconds_spent
