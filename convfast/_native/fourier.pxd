@@ -65,5 +65,5 @@ cdef struct FftTask:
     int (*run_job)(void* context, job) except -1  # on the call's threads; returns its flags
     BoxFunction read  # cells of the padded input into the tile
     BoxFunction write  # outputs from the tile into the result
-    BoxFunction sum_directly  # outputs into the result, without the tile
+    BoxFunction sum_directly  # outputs into the result, without the tile; NULL if a transform must give them all
     Py_ssize_t box_scratch_bytes

@@ -8,25 +8,32 @@ cdef Size KEPT_BYTES = 32 << 20  # past this, only small tables outlive their ca
 cdef Size SMALL_TABLE_BYTES = 64 << 10
 cdef Size ROOTS_IN_PIECE = 4096
 
-# By precision, twist, being the last axis, and the length's odd factor and power of two.
-cdef atomic[size_t] kept_tables[2 * 2 * 2 * 32 * 64]
+# By precision, twist, being the last axis, the length's odd factor and power of two, and the step's power of two.
+cdef atomic[size_t] kept_tables[8 * 8 * 32 * 64]
 cdef atomic[Size] kept_bytes
 
 
-cdef int next_radix(Size length) noexcept nogil:
-    """Odd factors go first, each with as many twos as fit in the registers."""
-    cdef int twos = 0
+cdef int next_radix(Size length, Size step_bytes) noexcept nogil:
+    """Odd factors go first, each with as many twos as fit in the registers.
+
+    Legs that are a multiple of 4 kB apart share a set of the cache, which has room for only eight.
+    """
+    cdef int twos = 0, wide = 0
     cdef Size odd = length
     while odd % 2 == 0:
         odd, twos = odd // 2, twos + 1
     if odd > 5:
         return 5 if odd % 5 == 0 else 3
-    if odd == 5:
-        return 10 if twos % 3 and LARGEST_RADIX > 8 else 5
-    if odd == 3:
-        return 3 if twos % 3 == 0 else 12 if twos % 3 == 2 and LARGEST_RADIX > 8 else 6
-    if LARGEST_RADIX > 8 and (twos == 4 or twos == 8):
-        return 16
+    if odd == 5 and twos % 3:
+        wide = 10
+    elif odd == 3 and twos % 3 == 2:
+        wide = 12
+    elif odd == 1 and (twos == 4 or twos == 8):
+        wide = 16
+    if 0 < wide <= LARGEST_RADIX and length // wide * step_bytes % 4096:
+        return wide
+    if odd > 1:
+        return 6 if odd == 3 and twos % 3 else odd
     return length if twos < 3 else 4 if twos == 4 else 8
 
 
@@ -87,6 +94,7 @@ cdef void* roots_of(real* kind, Tile* tile, RootTable* table) noexcept nogil:
     while odd % 2 == 0:
         odd, key = odd // 2, key + 1
     key += 64 * (odd // 2 + 32 * (4 * (real is double) + 2 * table.twisted + (table.leaf_period > 0)))
+    key = 8 * key + min(max(binary_exponent(table.step_bytes & -table.step_bytes) - 6, 0), 7)
     found = kept_tables[key].load()
     if found:
         return <void*>found
@@ -122,10 +130,11 @@ cdef void plan_transform(real* kind, Tile* tile, Transform* transform) noexcept 
         last, table.twisted = axis == tiling.rank - 1, axis == 0 and not tiling.is_complex
         table.length = tiling.axes[axis].length // (2 if table.twisted else 1)
         table.vectors = table.length // L if last else table.length
+        table.step_bytes = (L if last else tile.strides[axis]) * sizeof(real)
         table.steps, table.passes, blocks = &transform.steps[transform.passes], 0, 1
         while blocks < table.vectors:
             step = &transform.steps[transform.passes + table.passes]
-            step.radix, step.period, step.twisted = next_radix(table.vectors // blocks), blocks, table.twisted
+            step.radix, step.period, step.twisted = next_radix(table.vectors // blocks, table.step_bytes), blocks, table.twisted
             step.gap = size = size // step.radix
             blocks, table.passes = blocks * step.radix, table.passes + 1
         table.leaf_start = round_up(2 * table.vectors, 16)

@@ -52,6 +52,7 @@ cdef struct RootTable:
     # One axis's roots: those of its passes, and then of its leaves if it is the last.
     Size length
     Size vectors  # the blocks that its passes leave
+    Size step_bytes  # between them
     bint twisted
     const Pass* steps
     int passes

@@ -131,6 +131,7 @@ cdef class Chooser:
                 or not allows_fft(job)):
             return False
         cdef Number fill = arithmetic.fill
+        cdef Program sums = None
         if arithmetic.resumes:
             fill, source.parts = fill_of_sum(arithmetic, WEIGHTS_BY_DATA), parts_of_sum(arithmetic, WEIGHTS_BY_DATA)
         cdef FftStage stage = tiled_fft(schedule, job.window, job.term.factors, &source, arithmetic.work,
@@ -140,9 +141,10 @@ cdef class Chooser:
             return False
         if self.add_halves(source, direct, tiling, True):
             return True
+        if promise != LOCAL or arithmetic.omit or arithmetic.skip_zeros:
+            sums = self.direct_program(source, direct, 1, self.tiling(source, direct, 1, -1, False))
         stage.bind(schedule, job.window, self.weigher.dense(job.term).factors, source, fill, job.destination,
-                   0 if arithmetic.pauses else arithmetic.offset,
-                   self.direct_program(source, direct, 1, self.tiling(source, direct, 1, -1, False)))
+                   0 if arithmetic.pauses else arithmetic.offset, sums)
         stage.task.promise, stage.task.tolerance = promise, tolerance(arithmetic.work, taps) * self.tolerance_share
         stage.task.missing = RESCALED if arithmetic.omit else SUMMED_DIRECTLY if arithmetic.skip_zeros else PROPAGATED
         schedule.stages.append(stage)

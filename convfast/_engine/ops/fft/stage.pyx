@@ -93,9 +93,10 @@ cdef class FftStage(Stage):
         task.real_weights, task.weight_scale = <const char*>(kernel.real + kernel.first), kernel.scale
         if kernel.imaginary != NULL:
             task.imaginary_weights = <const char*>(kernel.imaginary + kernel.first)
-        task.read, task.write, task.sum_directly, task.run_job = read_box, write_box, sum_box, run_on_threads
-        task.box_scratch_bytes, self.direct = direct.scratch_bytes, direct
-        task.direct_nanoseconds = 1e4 if eager else direct.nanoseconds / window_outputs(window, ndim)
+        task.read, task.write, task.run_job = read_box, write_box, run_on_threads
+        if direct is not None:
+            self.direct, task.sum_directly, task.box_scratch_bytes = direct, sum_box, direct.scratch_bytes
+            task.direct_nanoseconds = 1e4 if eager else direct.nanoseconds / window_outputs(window, ndim)
         self.correlate = targets.compiled("fft").correlate
         schedule.arena.nbytes += sizeof(FftTask)
         return 0
