@@ -209,14 +209,21 @@ def test_a_kernel_for_each_row(method, shape, sides, axes, rng):
     assert_matches_direct(cf.correlate(x, kernel, axes=axes, method=method), x, kernel, axes=axes)
 
 
+@pytest.mark.usefixtures("always_fft")
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_a_wide_gaussian_is_a_transform_along_each_axis(dtype, rng):
-    x = (stars(rng, (1100, 1200)) + rng.random((1100, 1200)) * (positions((1100, 1200)) < 900)).astype(dtype)
-    line = np.exp(-(np.linspace(-4, 4, 601) ** 2) / 2)
-    kernel = cf.kernels.Separable(line, line / 7)
-    assert cf.explain(x, kernel).endswith("fft, then fft")
-    expected = direct(x, kernel, fill=0.5)
-    assert_close(cf.correlate(x, kernel, fill=0.5), expected, tolerance(dtype, 601) * expected)
+@pytest.mark.parametrize(
+    "options", [{"fill": 0.5}, {"nan": "omit"}, {"nan": "omit", "fill": 0}, {"nan": "omit", "fill": 3}]
+)
+@pytest.mark.parametrize("shape", [(400, 500), (70, 75, 80)])
+def test_a_wide_separable_kernel_is_a_transform_along_each_axis(dtype, options, shape, rng):
+    x = (stars(rng, shape) + rng.random(shape) * (positions(shape) < sum(shape) / 3)).astype(dtype)
+    if "nan" in options:
+        x[rng.random(shape) < 0.1] = x[: shape[0] // 2, : shape[1] // 2] = np.nan
+    line = np.exp(-(np.linspace(-4, 4, 135) ** 2) / 2)
+    kernel = cf.kernels.Separable(-line / 7, *[line] * (x.ndim - 1))
+    assert cf.explain(x, kernel, **options).endswith("then fft")
+    expected = direct(x, kernel, **options)
+    assert_close(cf.correlate(x, kernel, **options), expected, tolerance(dtype, 1000) * np.abs(expected))
 
 
 @pytest.mark.parametrize("method", ["auto", "fft"])

@@ -45,6 +45,7 @@ cdef struct FftBox:
     Py_ssize_t[MOST_AXES] strides
     char* real_part
     char* imaginary_part
+    bint is_divisor
 
 # Returns flags for the whole job.
 ctypedef int (*BoxFunction)(void* context, const FftBox* box, char* scratch) noexcept nogil
@@ -58,6 +59,10 @@ cdef struct FftTask:
     double weight_scale
     Promise promise
     Missing missing
+    # A rescaled filter that is cut into stages passes on its sums and their divisor. The last divides, and multiplies
+    # by `gain`.
+    bint reads_divisor, writes_divisor
+    double gain
     double tolerance
     double direct_nanoseconds  # for one output
     bint shares_tiles  # the threads work on one tile at a time, together

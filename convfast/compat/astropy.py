@@ -1,4 +1,4 @@
-"""Stands in for `astropy.convolution.convolve`. Other names, such as the kernels, are astropy's own.
+"""Stands in for `convolve` and `convolve_fft` of `astropy.convolution`. Other names, such as the kernels, are astropy's own.
 
 Messages keep the sentences that astropy's tests, and its users' warning filters, match.
 """
@@ -14,9 +14,10 @@ import numpy as np
 from convfast._engine.core.validate import is_instance, warn
 from convfast._engine.frontend.call import call
 from convfast._engine.ops.correlate.request import Conventions, FilterRequest
-from convfast.compat._hosts import Host, as_data, host_class
+from convfast.compat._astropy_fft import check_size, circle_for, convolved_around, normalised
+from convfast.compat._hosts import Host, LeftToHost, as_data, host_class
 
-__all__ = ["convolve"]
+__all__ = ["convolve", "convolve_fft"]
 
 _host = Host("astropy.convolution")
 
@@ -41,17 +42,17 @@ def _size_error(message: str) -> Exception:
     return __getattr__("KernelSizeError")(message)
 
 
-def _real_array(value: Any, mask: Any = None) -> np.ndarray:
+def _numbers(value: Any, mask: Any = None, kinds: str = "biuf") -> np.ndarray:
     """The numbers in an array, a kernel or a quantity, with NaN for those that are masked."""
     if type(value) is not np.ndarray:
         value = value.array if _is_kernel(value) else value.value if hasattr(value, "unit") else value
     try:
         array = as_data(value)
-        if array.dtype.kind not in "biuf":
+        if array.dtype.kind not in kinds:
             array = array.astype(float)
         own = np.asarray(getattr(value, "_mask", False))  # NumPy's masked arrays and astropy's both have it
         if mask is not None or (own.ndim and own.any()):
-            array = array.astype(array.dtype if array.dtype.kind == "f" else float)
+            array = array.astype(array.dtype if array.dtype.kind in "fc" else float)
             array[own] = np.nan
             array[mask is not None and np.asarray(mask) != 0] = np.nan
     except (TypeError, ValueError) as error:
@@ -61,6 +62,16 @@ def _real_array(value: Any, mask: Any = None) -> np.ndarray:
 
 def _holds_nan(array: np.ndarray) -> bool:
     return array.dtype.kind == "f" and math.isnan(array.min())
+
+
+def _check_options(kernel: Any, nan_treatment: str) -> None:
+    if nan_treatment not in ("interpolate", "fill"):
+        raise ValueError(f"nan_treatment must be one of 'interpolate','fill', not {nan_treatment!r}")
+    if is_instance(kernel, "numpy.ma", "MaskedArray") and kernel.mask.any():
+        raise ValueError(
+            "The kernel is a masked array with masked values. "
+            "Use kernel.filled(fill_value) to fill masked values before passing to convolve."
+        )
 
 
 def _check_shapes(shape: tuple[int, ...], taps: tuple[int, ...], boundary: str | None) -> None:
@@ -171,14 +182,8 @@ def convolve(
         return unpacking(array, kernel, boundary, fill_value, *rest)
     if boundary not in tuple(_BOUNDARIES):
         raise ValueError(f"Invalid boundary option: must be one of {list(_BOUNDARIES)}, not {boundary!r}")
-    if nan_treatment not in ("interpolate", "fill"):
-        raise ValueError(f"nan_treatment must be one of 'interpolate','fill', not {nan_treatment!r}")
-    if is_instance(kernel, "numpy.ma", "MaskedArray") and kernel.mask.any():
-        raise ValueError(
-            "The kernel is a masked array with masked values. "
-            "Use kernel.filled(fill_value) to fill masked values before passing to convolve."
-        )
-    x, weights = _real_array(array, mask), _real_array(kernel)
+    _check_options(kernel, nan_treatment)
+    x, weights = _numbers(array, mask), _numbers(kernel)
     is_kernel = _is_kernel(array)
     if is_kernel and _is_kernel(kernel):
         _warn(
@@ -208,5 +213,62 @@ def convolve(
         )
     if is_kernel:
         return _as_kernel(result, array, kernel)
+    unit = getattr(array, "unit", None)
+    return result if unit is None else result << unit
+
+
+@_host.drop_in
+def convolve_fft(
+    array: Any,
+    kernel: Any,
+    boundary: str | None = "fill",
+    fill_value: Any = 0.0,
+    nan_treatment: str = "interpolate",
+    normalize_kernel: Any = True,
+    normalization_zero_tol: float = 1e-8,
+    preserve_nan: bool = False,
+    mask: Any = None,
+    crop: bool = True,
+    return_fft: bool = False,
+    fft_pad: bool | None = None,
+    psf_pad: bool | None = None,
+    min_wt: float = 0.0,
+    allow_huge: bool = False,
+    fftn: Any = np.fft.fftn,
+    ifftn: Any = np.fft.ifftn,
+    complex_dtype: Any = complex,
+    dealias: bool = False,
+) -> Any:
+    """As `astropy.convolution.convolve_fft`, by whichever method is fastest.
+
+    >>> convolve_fft([1, np.nan, 3], [1, 1, 1], boundary="wrap")
+    array([2., 2., 2.])
+    """
+    if is_instance(array, "astropy.nddata", "NDData"):
+        options = {name: value for name, value in locals().items() if name not in ("array", "kernel")}
+        return sys.modules["astropy.nddata"].support_nddata(data="array")(convolve_fft)(array, kernel, **options)
+    if return_fft or not crop or (fftn, ifftn) != (np.fft.fftn, np.fft.ifftn) or np.dtype(complex_dtype) != complex:
+        raise LeftToHost("a call that shows or replaces its transforms")
+    _check_options(kernel, nan_treatment)
+    if _is_kernel(kernel) and _is_kernel(array):
+        raise TypeError("Can't convolve two kernels with convolve_fft.  Use convolve instead.")
+    x, weights = _numbers(array, mask, "biufc"), _numbers(kernel, None, "biufc")
+    if x.ndim != weights.ndim:
+        raise ValueError(f"Image and kernel must have same number of dimensions, not {x.ndim} and {weights.ndim}")
+    interpolate = nan_treatment == "interpolate"
+    weights, scale = normalised(weights, normalize_kernel, normalization_zero_tol, interpolate)
+    circle = circle_for(x.shape, weights.shape, boundary, fill_value, fft_pad, psf_pad, dealias, _warn)
+    if not allow_huge:
+        check_size(circle.shape)
+
+    finite = np.isfinite(x)
+    missing = None if finite.all() else ~finite
+    if missing is not None:
+        if not (interpolate or np.isfinite(fill_value)):
+            raise ValueError(f"Encountered NaNs in convolve.  This is disallowed. fill_value is {fill_value}.")
+        x = np.where(missing, 0 if interpolate else np.float64(0) + fill_value, x)
+    result = np.ascontiguousarray(convolved_around(x, missing, weights, scale, circle, min_wt if interpolate else None))
+    if preserve_nan and missing is not None:
+        result[missing] = np.nan
     unit = getattr(array, "unit", None)
     return result if unit is None else result << unit

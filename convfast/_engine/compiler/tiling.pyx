@@ -19,7 +19,7 @@ cdef double CYCLE_NANOSECONDS = costs.CYCLE_NANOSECONDS, SHARE_NANOSECONDS = cos
 cdef double STAGING_CYCLES = costs.STAGING_CYCLES, MOSTLY_HALO = costs.MOSTLY_HALO
 cdef double L2_BYTES = costs.L2_BYTES, TILE_BYTES = costs.TILE_BYTES, TILE_NANOSECONDS = costs.TILE_NANOSECONDS
 cdef double ROW_OVERHEAD_BYTES = costs.ROW_OVERHEAD_BYTES, TILE_OVERHEAD_BYTES = costs.TILE_OVERHEAD_BYTES
-cdef double SMALL_TEMPORARY_BYTES = costs.SMALL_TEMPORARY_BYTES
+cdef double SMALL_TEMPORARY_BYTES = costs.SMALL_TEMPORARY_BYTES, APART_TEMPORARY_BYTES = costs.APART_TEMPORARY_BYTES
 cdef Size SHORTEST_ROW = costs.SHORTEST_ROW, LONGEST_UNTILED_AXIS = costs.LONGEST_UNTILED_AXIS
 cdef int MOST_TEMPORARIES = costs.MOST_TEMPORARIES
 
@@ -242,7 +242,7 @@ cdef class Tiling:
             if index != axis:
                 halves.outer[index] = batch_axis(shape[index])
         cdef double nbytes = window_outputs(halves.inner, schedule.ndim) * size_of(middle_type) * parts
-        cdef bint is_affordable = (nbytes <= max(SMALL_TEMPORARY_BYTES * parts, self.footprint * parts)
+        cdef bint is_affordable = (nbytes <= parts * max(APART_TEMPORARY_BYTES if apart else SMALL_TEMPORARY_BYTES, self.footprint)
                                    and schedule.temporaries < MOST_TEMPORARIES)
         cdef bint is_reusable = (destination.type == middle_type and destination.parts == parts
                                  and window[axis].outputs == window[axis].size <= LONGEST_UNTILED_AXIS)

@@ -28,13 +28,14 @@ STREAMED_BYTES = 12 << 20  # a larger input is out of cache, and gains from pref
 
 # Stages of their own. These bound memory, and were chosen for that and not timed.
 SMALL_TEMPORARY_BYTES = 16 << 20  # for each part
+APART_TEMPORARY_BYTES = 64 << 20  # where that lets both stages be FFTs
 LONGEST_UNTILED_AXIS = 20_000
 MOST_TEMPORARIES = 3
 
 # Correlation [separable, shapes].
 BOX_TAPS = 28  # from this many equal weights on, a sliding sum is faster
 BOX_OUTPUTS = 8  # along its axis; fewer are quicker as dot products
-LONG_FACTOR_TAPS = 255  # from here on, a factor may be quicker by FFT
+LONG_FACTOR_TAPS = 130  # from here on, a factor may be quicker by FFT
 NARROW_TAPS = 100  # the most in a factor that is tried in 16-bit lanes
 SHARED_KERNELS = 16  # of a bank in one program, so that its tiles stay quick
 

@@ -250,6 +250,8 @@ cdef class Weigher:
         cdef Size index = factor.first, centre, tap
         cdef double largest = -1, size
         cdef Number corner = Number(1, 0, 0)
+        if is_plainly_dense(factor):
+            return term
         cdef Factor* lines = <Factor*>self.arena.take(factor.ndim * sizeof(Factor))
         cdef int side
         for tap in range(factor.stored):
@@ -296,6 +298,18 @@ cdef void divide_line(Factor* line, Number divisor) noexcept nogil:
     for tap in range(line.taps):
         weight = product(weight_at(line, tap), turn)
         put_weight(line, tap, Number(weight.real / size, weight.imaginary / size, 0))
+
+
+cdef bint is_plainly_dense(const Factor* factor) noexcept nogil:
+    """Whether the four real weights at its middle already show that it is no product of lines."""
+    cdef Size middle = factor.first, down = 0, along = 0
+    for side in factor.sides[:factor.ndim]:
+        middle += side.length // 2 * side.step
+        if side.length > 1:
+            down, along = along, side.step
+    cdef double one = factor.real[middle] * factor.real[middle - down - along]
+    cdef double other = factor.real[middle - down] * factor.real[middle - along]
+    return factor.imaginary == NULL and fabs(one - other) > 1e-3 * fabs(one) + 1e-290
 
 
 cdef bint is_product(const Factor* factor, const Factor* lines, double allowed) noexcept nogil:

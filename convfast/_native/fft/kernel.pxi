@@ -86,7 +86,7 @@ cdef void take_kernel(real* kind, Tile* tile) noexcept nogil:
     tile.has_spectrum[0] = tile.has_spectrum[1] = False
     survey(tile, <Stage>stage_kernel_piece[real], cells, tile.kernel_cells, THOROUGH, &tile.kernel)
     if can_rescale(tile):
-        tile.kernel_total = sum_of_weights(tile)
+        tile.kernel_total = tile.task.gain if tile.task.reads_divisor else sum_of_weights(tile)
     if tile.task.promise == AS_DIRECT_SUMS or can_rescale(tile):
         find_parts(cells, tile)
 

@@ -3,10 +3,6 @@
 cdef enum:
     HAS_NAN = 1 << MARKS  # beside a flag for each mark
 
-cdef enum Sifting:
-    VALUES
-    PRESENCE  # 1 for each value, and 0 for each NaN
-
 cdef uint64_t ALL_BITS = ~<uint64_t>0
 cdef Size WORDS_IN_PIECE = 1 << 14
 
@@ -41,9 +37,13 @@ cdef void set_cells(real* cells, Tile* tile, uint64_t bits, real value, real ima
 
 
 cdef int sift_piece(real* cells, Tile* tile, Size piece, char* scratch) noexcept nogil:
-    """Mark and remove each NaN, and each value that is not below `number`. Then survey the rest."""
+    """Mark and remove each NaN, and each value that is not below `number`. Then survey the rest.
+
+    For a divisor, the other cells become 1.
+    """
     cdef FftTask* task = tile.task
-    cdef bint withholds_nan = task.missing != PROPAGATED and not can_rescale(tile)
+    cdef bint omits = task.missing != PROPAGATED and not task.reads_divisor
+    cdef bint withholds_nan = omits and not can_rescale(tile)
     cdef uint64_t missing, removed, poisoned, withheld
     cdef Size start, count, word
     cdef int flags = 0, part
@@ -56,11 +56,11 @@ cdef int sift_piece(real* cells, Tile* tile, Size piece, char* scratch) noexcept
             missing |= ~bits_above(<const real*>source + part * tile.plane, -1) if removed else 0
         if removed:
             set_cells(source, tile, removed, 0, 0)
-        if tile.mode == PRESENCE:
+        if tile.is_divisor and omits:
             set_cells(source, tile, ~missing, 1, 0)
             removed = missing
         withheld = removed & ~missing if task.promise == AS_DIRECT_SUMS else 0
-        poisoned = removed & ~withheld & (ALL_BITS if task.missing == PROPAGATED else ~missing)
+        poisoned = removed & ~withheld & (~missing if omits else ALL_BITS)
         withheld |= missing if withholds_nan else 0
         tile.marks[POISONED][word], tile.marks[WITHHELD][word] = poisoned, withheld
         flags |= (poisoned != 0) << POISONED | (withheld != 0) << WITHHELD | (HAS_NAN if missing else 0)

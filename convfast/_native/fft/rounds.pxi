@@ -7,13 +7,13 @@ cdef double CEILING_THRESHOLDS = 64  # so that the ranges of successive rounds o
 cdef double MAGNITUDES_COST = 1.6  # in plain transforms, since the kernel's is made too
 
 
-cdef bint read_tile(real* cells, Tile* tile, Sifting sifting) noexcept nogil:
+cdef bint read_tile(real* cells, Tile* tile) noexcept nogil:
     """Stage the values that are below the tile's ceiling. Returns whether it met a NaN."""
     cdef Depth depth = QUICK if tile.kernel.fractions else THOROUGH
     cdef int flags = 0, mark
     survey(tile, <Stage>read_piece[real], cells, tile.cells, depth, &tile.data)
-    if sifting == PRESENCE or tile.data.energy != tile.data.energy or largest(&tile.data) >= tile.ceiling:
-        tile.mode, tile.number = sifting, tile.ceiling
+    if tile.is_divisor or tile.data.energy != tile.data.energy or largest(&tile.data) >= tile.ceiling:
+        tile.number = tile.ceiling
         flags = survey(tile, <Stage>sift_piece[real], cells, tile.cells, depth, &tile.data)
     for mark in range(MARKS):
         tile.is_marked[mark] = False
@@ -47,7 +47,7 @@ cdef void review_magnitudes(real* cells, Tile* tile) noexcept nogil:
     stage_kernel(spectrum, tile)
     visit(tile, <Stage>magnitudes_piece[real], spectrum)
     run_transform(spectrum, tile, <const real*>NULL, 1)
-    read_tile(cells, tile, VALUES)
+    read_tile(cells, tile)
     visit(tile, <Stage>magnitudes_piece[real], cells)
     run_transform(cells, tile, <const real*>spectrum, 1)
     tile.is_marked[OCCUPIED], tile.threshold = is_occupied, threshold + error
@@ -98,7 +98,7 @@ cdef void run_rounds(real* cells, Tile* tile) noexcept nogil:
             tile.ceiling = min(largest(&tile.data) / 1024, CEILING_THRESHOLDS * tile.threshold / tile.kernel.gain)
             if not <real>tile.ceiling > 0:
                 return
-        read_tile(cells, tile, VALUES)
+        read_tile(cells, tile)
 
 
 cdef int rescale_piece(real* cells, Tile* tile, Size piece, char* scratch) noexcept nogil:
@@ -119,27 +119,31 @@ cdef int rescale_piece(real* cells, Tile* tile, Size piece, char* scratch) noexc
 
 cdef void run_rescaled(real* cells, Tile* tile) noexcept nogil:
     """A small divisor magnifies round-off, so it is guarded whatever the promise."""
-    cdef bint is_guarded = tile.is_guarded
+    cdef bint is_guarded = tile.is_guarded or tile.task.reads_divisor or tile.task.writes_divisor
     tile.is_guarded, tile.tolerance = True, tile.tolerance / 2
-    read_tile(cells - tile.extent, tile, PRESENCE)
+    tile.is_divisor = True
+    read_tile(cells - tile.extent, tile)
     cdef Precision precision = find_sums(cells - tile.extent, tile, True, False)
     if precision == NO_TRANSFORM:
         return
+    if tile.task.writes_divisor:
+        visit(tile, <Stage>write_piece[real], cells - tile.extent)
     change_boxes(tile, DOUBTFUL, FOR_DIRECT_SUMS)
     change_boxes(tile, SURE, DOUBTFUL)
-    tile.is_guarded = is_guarded
-    read_tile(cells, tile, VALUES)
+    tile.is_guarded, tile.is_divisor = is_guarded, False
+    read_tile(cells, tile)
     if find_sums(cells, tile, is_guarded or precision == PLAIN, False) != NO_TRANSFORM:
-        visit(tile, <Stage>rescale_piece[real], cells)
+        if not tile.task.writes_divisor:
+            visit(tile, <Stage>rescale_piece[real], cells)
         tile.flags |= visit(tile, <Stage>write_piece[real], cells)
 
 
 cdef void correlate_tile(real* cells, Tile* tile) noexcept nogil:
     tile.is_guarded, tile.tolerance = tile.task.promise == AS_DIRECT_SUMS, tile.task.tolerance
-    tile.ceiling = INFINITY
+    tile.ceiling, tile.is_divisor = INFINITY, False
     take_kernel(cells, tile)
     open_boxes(tile)
-    if read_tile(cells, tile, VALUES) and can_rescale(tile):
+    if tile.task.reads_divisor or tile.task.writes_divisor or (read_tile(cells, tile) and can_rescale(tile)):
         run_rescaled(cells, tile)
     else:
         run_rounds(cells, tile)

@@ -154,6 +154,7 @@ cdef struct Tile:
     Size box_rows
     Survey data
     bint[MARKS] is_marked
+    bint is_divisor  # the weight on the cells that are not missing, and not the sums
     bint is_guarded
     bint rounds_to_whole
     double tolerance

@@ -132,6 +132,7 @@ cdef Size find_box(FftBox* box, real* cells, Tile* tile, const Size* low, const 
         cell, size = cell + first * step, size * (end - first)
     box.real_part = <char*>(cells + address(tile, cell))
     box.imaginary_part = box.real_part + tile.plane * sizeof(real)
+    box.is_divisor = tile.is_divisor
     return size
 
 

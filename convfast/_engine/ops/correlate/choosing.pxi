@@ -14,12 +14,17 @@ WHY_NOT_FFT = {
 WHY_FFT = {AUTO: "direct sums would take longer", FFT: "method='fft' asks for it"}
 
 
+cdef inline bint has_few_sums(const Arithmetic* arithmetic) noexcept:
+    """Whether the stages of a filter pass on no more than an FFT can: its sums, and perhaps one real divisor."""
+    return not arithmetic.omit or (arithmetic.has_one_sign and arithmetic.data_parts == 1)
+
+
 cdef bint allows_fft(const Filter* job) noexcept:
     """Whether its sums are plain ones in floats."""
     cdef const Arithmetic* arithmetic = &job.arithmetic
     if arithmetic.in_order or arithmetic.rounding != TIES_EVEN or not is_float(arithmetic.work):
         return False
-    return magnitude(job.term) < INFINITY and not (arithmetic.omit and (arithmetic.pauses or arithmetic.resumes))
+    return magnitude(job.term) < INFINITY and (has_few_sums(arithmetic) or not (arithmetic.pauses or arithmetic.resumes))
 
 
 cdef str describe(const Filter* job):
@@ -55,7 +60,7 @@ cdef class Chooser:
     cdef Weigher weigher
     cdef int method
     cdef Promise promise  # of an FFT that is chosen for its speed
-    cdef double tolerance_share  # that is left for one stage
+    cdef double halves_tolerance  # for each stage of a filter that is cut into several, or else 0
 
     cdef int add(self, Operand source, Filter* filters, int count, int untiled_axis) except -1:
         """Filters that are summed directly over the same window share a stage. The list is spoilt."""
@@ -125,29 +130,36 @@ cdef class Chooser:
         cdef const Arithmetic* arithmetic = &job.arithmetic
         cdef Promise promise = WHOLE_AND_LOCAL if self.method == FFT else self.promise
         cdef double taps = window_taps(job.window, schedule.ndim)
+        cdef double allowed = self.halves_tolerance or tolerance(arithmetic.work, taps)
         cdef double rival = INFINITY if self.method == FFT or eager else tiling.nanoseconds
-        if promise == AS_DIRECT_SUMS:
-            rival = rival / FFT_GUARD_FACTOR if taps > FEW_TAPS or eager else 0
+        if promise == AS_DIRECT_SUMS:  # few taps have a tolerance that a plain transform seldom meets
+            rival = rival / FFT_GUARD_FACTOR if allowed > tolerance(arithmetic.work, FEW_TAPS) or eager else 0
         if (self.method == DIRECT or rival < least_fft_nanoseconds(schedule, job.window, arithmetic.work)
                 or not allows_fft(job)):
             return False
         cdef Number fill = arithmetic.fill
         cdef Program sums = None
-        if arithmetic.resumes:
-            fill, source.parts = fill_of_sum(arithmetic, WEIGHTS_BY_DATA), parts_of_sum(arithmetic, WEIGHTS_BY_DATA)
-        cdef FftStage stage = tiled_fft(schedule, job.window, job.term.factors, &source, arithmetic.work,
-                                        source.parts == 2 or fill.imaginary != 0 or is_complex(job.term),
+        cdef bint has_divisor = arithmetic.omit and (arithmetic.pauses or arithmetic.resumes)
+        if arithmetic.resumes and has_divisor:
+            fill = Number(fill_of_sum(arithmetic, SIZES_BY_DATA).real, fill_of_sum(arithmetic, SIZES_BY_PRESENT).real, 0)
+        elif arithmetic.resumes:
+            fill = fill_of_sum(arithmetic, WEIGHTS_BY_DATA)
+        cdef bint has_two_parts = not has_divisor and (source.parts == 2 or fill.imaginary != 0 or is_complex(job.term))
+        cdef FftStage stage = tiled_fft(schedule, job.window, job.term.factors, &source, arithmetic.work, has_two_parts,
                                         fill.real == fill.imaginary == 0, arithmetic.omit)
         if stage is None or stage.nanoseconds + (job.term.count > 1) * SEARCH_NANOSECONDS * taps > rival:
             return False
         if self.add_halves(source, direct, tiling, True):
             return True
+        stage.task.promise, stage.task.tolerance, stage.task.gain = promise, allowed, arithmetic.gain
+        stage.task.missing = RESCALED if arithmetic.omit else SUMMED_DIRECTLY if arithmetic.skip_zeros else PROPAGATED
+        stage.task.reads_divisor = has_divisor and arithmetic.resumes
+        stage.task.writes_divisor = has_divisor and arithmetic.pauses
         if promise != LOCAL or arithmetic.omit or arithmetic.skip_zeros:
             sums = self.direct_program(source, direct, 1, self.tiling(source, direct, 1, -1, False))
-        stage.bind(schedule, job.window, self.weigher.dense(job.term).factors, source, fill, job.destination,
+        kernel = self.weigher.dense(self.weigher.normalised_sizes(job.term) if has_divisor else job.term)
+        stage.bind(schedule, job.window, kernel.factors, source, fill, job.destination,
                    0 if arithmetic.pauses else arithmetic.offset, sums)
-        stage.task.promise, stage.task.tolerance = promise, tolerance(arithmetic.work, taps) * self.tolerance_share
-        stage.task.missing = RESCALED if arithmetic.omit else SUMMED_DIRECTLY if arithmetic.skip_zeros else PROPAGATED
         schedule.stages.append(stage)
         if schedule.reasons is not None:
             schedule.reasons.append(f"{stage.describe()}; {WHY_FFT[self.method]}")
@@ -168,8 +180,7 @@ cdef class Chooser:
         for factor in term.factors[:term.count]:
             longest = max(factor.taps, longest)
         cdef bint is_long = self.method != DIRECT and longest > LONG_FACTOR_TAPS and not rounds_each
-        # The second half would not know that its sums are exact, and under `omit` each half has several.
-        is_long &= not (is_whole(term) or arithmetic.omit)
+        is_long &= has_few_sums(arithmetic) and not is_whole(term)  # the second half would not know its sums were exact
         if not (is_long or (tiling.is_mostly_halo and not only_apart)):
             return False
         if term.count < 2 or not (rounds_each or is_float(arithmetic.work)):
@@ -199,14 +210,15 @@ cdef class Chooser:
 
         cdef list reasons = self.schedule.reasons
         cdef int method = self.method
-        cdef double share = self.tolerance_share
+        cdef double allowed = self.halves_tolerance
         self.method = DIRECT if is_whole(term) else method
-        self.tolerance_share = min(0.75 / term.count, share)  # the factors themselves may be off by the rest
+        self.halves_tolerance = allowed or 0.75 / term.count * tolerance(  # the factors may be off by the rest
+            arithmetic.work, window_taps(job.window, self.schedule.ndim))
         self.schedule.reasons = None if reasons is None else []
         self.add(source, &first, 1, -1)
         self.add(halves.middle, &second, 1, halves.untiled_axis)
         if reasons is not None:
             steps = ", then ".join([reason.partition(":")[0] for reason in self.schedule.reasons])
             reasons.append(f"{describe(job)}; too long to fuse, so taken in turn: {steps}")
-        self.schedule.reasons, self.method, self.tolerance_share = reasons, method, share
+        self.schedule.reasons, self.method, self.halves_tolerance = reasons, method, allowed
         return True

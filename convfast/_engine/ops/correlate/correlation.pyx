@@ -138,8 +138,7 @@ cdef class Correlation(Plan):
         cdef Filter* filters = <Filter*>schedule.arena.take(count * sizeof(Filter))
         cdef Size[MAX_AXES] shape, taps
         cdef Chooser chooser = Chooser.__new__(Chooser)
-        chooser.schedule, chooser.method = schedule, self.method
-        chooser.promise, chooser.tolerance_share = self.promise, 1
+        chooser.schedule, chooser.method, chooser.promise = schedule, self.method, self.promise
         chooser.weigher = weigher_of(schedule.arena, schedule.loops)
         for axis in range(schedule.ndim):
             shape[axis] = cnp.PyArray_DIM(x, axis)

@@ -69,7 +69,9 @@ cdef int read_box(void* given, const FftBox* box, char* scratch) noexcept nogil:
     cdef Action fill = copying.fill
     cdef int part
     for part in range(copying.parts):
-        target, fill.operands.values = box.imaginary_part if part else box.real_part, &copying.outside[part]
+        target = box.imaginary_part if part else box.real_part
+        part += box.is_divisor and copying.reads_divisor
+        fill.operands.values = &copying.outside[part]
         if part < source.parts:
             read_part(copying, box, &copying.read, &fill,
                       context.arrays[source.slot] + source.offset + part * source.part_stride, source.strides, target)
@@ -98,6 +100,9 @@ cdef int write_box(void* given, const FftBox* box, char* scratch) noexcept nogil
     cdef const Operand* result = &copying.destination
     cdef const Size* strides = &box.strides[0]
     cdef int part, flags = 0
+    if copying.writes_divisor:
+        target = context.arrays[result.slot] + result.offset + box.is_divisor * result.part_stride
+        return write_part(copying, box, &copying.write, box.real_part, strides, target, result.strides, True)
     if copying.shift.operands.scale:
         write_part(copying, box, &copying.shift, box.real_part, strides, box.real_part, strides, False)
     if result.mask_slot != NO_MASK:

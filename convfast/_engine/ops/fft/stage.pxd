@@ -14,6 +14,7 @@ cdef struct Copying:
     Axis* axes  # in that order
     Operand source, destination
     int parts  # of a tile
+    bint reads_divisor, writes_divisor  # which lies where an imaginary part would, as does its fill
     Action read, write, fill, hide, keep, mark, shift
     double[3] outside  # the fill's two parts and a zero, each in the working type
 

@@ -67,12 +67,13 @@ cdef class FftStage(Stage):
 
     cdef int bind(self, Schedule schedule, const Axis* window, const Factor* kernel, Operand source, Number fill,
                   Operand destination, double offset, Program direct) except -1:
-        """All but the task's promise, and what goes with that."""
+        """To its weights and arrays, once the task's promise and its way with missing cells are set."""
         cdef FftTask* task = &self.task
         cdef Copying* own = &self.copying
         cdef int work = F8 if task.tiling.is_double else F4, ndim = schedule.ndim
         cdef FftAxis* each
         own.ndim, own.source, own.destination, own.parts = ndim, source, destination, 1 + task.tiling.is_complex
+        own.reads_divisor, own.writes_divisor = task.reads_divisor, task.writes_divisor
         own.order, own.axes = <int*>schedule.arena.take(ndim * sizeof(int)), schedule.new_window(NULL)
         for axis in range(ndim):  # the tile's axes go last
             each = &task.tiling.axes[(axis + task.tiling.rank) % ndim]
