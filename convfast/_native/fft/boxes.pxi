@@ -113,7 +113,11 @@ cdef void sum_remaining_boxes(real* cells, Tile* tile) noexcept nogil:
     change_boxes(tile, DOUBTFUL, FOR_DIRECT_SUMS)
     cdef double nanoseconds = direct_nanoseconds(tile, FOR_DIRECT_SUMS)
     cdef Size at_once = <Size>min(RUN_NANOSECONDS / box_nanoseconds(tile) + 1, MOST_BOXES_IN_RUN)
-    if nanoseconds:
-        spend(tile, nanoseconds)
+    if not nanoseconds:
+        return
+    spend(tile, nanoseconds)
+    if nanoseconds == tile.box_rows * boxes_across(tile) * box_nanoseconds(tile) < 10 * RUN_NANOSECONDS:
+        tile.flags |= share(tile, <Stage>sum_piece[real], cells, tile.pieces, nanoseconds)  # with less halo than runs
+    else:
         tile.mode = FOR_DIRECT_SUMS
         tile.flags |= share_boxes(tile, <Stage>finish_runs_piece[real], cells, at_once, nanoseconds)

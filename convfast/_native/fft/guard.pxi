@@ -19,7 +19,7 @@ cdef double GUESS_MARGIN = 2  # since a guess blurs the darkest outputs with the
 
 
 cdef inline uint64_t group_marks(Tile* tile, Mark mark, Size cell, uint64_t unmarked) noexcept nogil:
-    return tile.marks[mark][cell // 64] >> cell % 64 if tile.is_marked[mark] else unmarked
+    return tile.marks[mark][cell >> 6] >> (cell & 63) if tile.is_marked[mark] else unmarked
 
 
 cdef inline uint64_t small_sums(const real* sums, Tile* tile, double limit) noexcept nogil:
@@ -32,15 +32,14 @@ cdef inline bint cannot_cancel(Tile* tile) noexcept nogil:
 
 
 cdef uint64_t clear_group(real* sums, Tile* tile) noexcept nogil:
-    """Set small sums to 0 where that is their value. Returns the rest, which get a value that raises no flag."""
+    """Set small sums to 0 where that is their value. Returns the rest, which must not pass for a divisor of 0."""
     cdef Vec[real] size, stand_in, threshold = splat(<real>tile.threshold)
     cdef uint64_t zeros = small_sums(<const real*>sums, tile, tile.quantum)
-    if cannot_cancel(tile):
-        for _ in range(GROUP // lanes(sums)):
-            size = magnitude(<const real*>sums)
-            stand_in = if_less(size, splat(<real>tile.quantum), splat(<real>0), threshold)
-            store(sums, if_less(size, threshold, stand_in, load(<const real*>sums)))
-            sums += lanes(sums)
+    for _ in range(GROUP // lanes(sums)):
+        size = magnitude(<const real*>sums)
+        stand_in = if_less(size, splat(<real>tile.quantum), splat(<real>0), threshold)
+        store(sums, if_less(size, threshold, stand_in, load(<const real*>sums)))
+        sums += lanes(sums)
     return ~zeros
 
 
@@ -48,16 +47,21 @@ cdef uint64_t box_doubts(real* cells, Tile* tile, Size cell, Size rows, Size wid
     """Not 0 if any output of the box at this cell is in doubt."""
     cdef bint is_line = tile.tiling.rank == 1
     cdef uint64_t wanted, doubts = 0
+    cdef bint has_gaps = tile.is_marked[POISONED] or tile.is_marked[WITHHELD]
     cdef int k
     for k in range(rows):
         wanted = (1 << (max(min(width - k * GROUP, GROUP), 0) if is_line else width)) - 1
-        wanted &= ~group_marks(tile, POISONED, cell, 0)
-        doubts |= wanted & group_marks(tile, WITHHELD, cell, 0)
+        if has_gaps:
+            wanted &= ~group_marks(tile, POISONED, cell, 0)
+            doubts |= wanted & group_marks(tile, WITHHELD, cell, 0)
         wanted &= 0 if evidence == ASSUMED else group_marks(tile, OCCUPIED, cell, ALL_BITS)
         if wanted and evidence == SUMS:
             wanted &= small_sums(<const real*>cells + address(tile, cell), tile, tile.threshold)
-            wanted &= clear_group(cells + address(tile, cell), tile) if wanted else 0
+            if wanted and (tile.quantum or tile.is_divisor):
+                wanted &= clear_group(cells + address(tile, cell), tile)
         doubts, cell = doubts | wanted, cell + tile.group_step
+        if doubts and not tile.is_divisor:
+            break
     return doubts
 
 

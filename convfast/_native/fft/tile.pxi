@@ -157,8 +157,16 @@ cdef int read_piece(real* cells, Tile* tile, Size piece, char* scratch) noexcept
     return survey_piece(cells, tile, piece, scratch)
 
 
-cdef int write_piece(real* cells, Tile* tile, Size piece, char* scratch) noexcept nogil:
+cdef int finish_piece(real* cells, Tile* tile, Size piece, char* scratch, BoxFunction finish) noexcept nogil:
     cdef Size[MOST_TILE_AXES] low, high
     cdef FftBox box
     piece_corners(tile, piece, low, high)
-    return tile.task.write(tile.task.context, &box, scratch) if find_box(&box, cells, tile, low, high, False) else 0
+    return finish(tile.task.context, &box, scratch) if find_box(&box, cells, tile, low, high, False) else 0
+
+
+cdef int write_piece(real* cells, Tile* tile, Size piece, char* scratch) noexcept nogil:
+    return finish_piece(cells, tile, piece, scratch, tile.task.write)
+
+
+cdef int sum_piece(real* cells, Tile* tile, Size piece, char* scratch) noexcept nogil:
+    return finish_piece(cells, tile, piece, scratch, tile.task.sum_directly)

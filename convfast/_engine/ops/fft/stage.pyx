@@ -13,7 +13,7 @@ from convfast._engine.runtime.plan cimport miniature, run_job
 from convfast._native.fourier cimport *
 from convfast._native.loop cimport F4, F8, Operands, Plane, size_of
 
-from convfast._engine.core import costs
+from convfast._engine.core import contract, costs
 from convfast._engine.runtime import targets, threads
 
 cnp.import_array()
@@ -21,6 +21,8 @@ cnp.import_array()
 include "tiling.pxi"
 include "copying.pxi"
 
+cdef double SPARE_SCRATCH_BYTES = contract.SPARE_SCRATCH_BYTES, SCRATCH_COPIES = contract.SCRATCH_COPIES
+cdef double BUFFERS = 5  # of a large tile: its values, the spectrum, and room for both to be precise
 cdef double LONGEST_LONE_TILE = costs.FFT_LONE_TILE_NANOSECONDS
 cdef double SHORTEST_SHARED_TILE = costs.FFT_SHARED_TILE_NANOSECONDS
 
@@ -38,7 +40,7 @@ cdef double least_fft_nanoseconds(Schedule schedule, const Axis* window, int wor
 
 cdef FftStage tiled_fft(Schedule schedule, const Axis* window, const Factor* items, const Operand* source, int work,
                         bint is_complex, bint pads_with_zeros, bint omits):
-    """A stage with its tiles and its time, not yet bound; or None if no axis, or too many, are filtered.
+    """A stage with its tiles and its time, not yet bound; or None if no tile suits the window.
 
     Of `items`, only the sides along which the kernel changes are read.
     """
@@ -46,18 +48,23 @@ cdef FftStage tiled_fft(Schedule schedule, const Axis* window, const Factor* ite
     cdef FftTiling* tiling = &stage.task.tiling
     cdef Size[MAX_AXES] item_steps
     cdef Size[MOST_TILE_AXES] covering
+    cdef double inputs = 1
     memset(item_steps, 0, schedule.ndim * sizeof(Size))
     for side in items.sides[items.ndim:items.ndim + items.item_ndim]:
         item_steps[side.axis] = side.step
     tiling.is_complex, tiling.is_double = is_complex, work == F8
     if not order_axes(tiling, window, schedule.ndim, source.strides, item_steps):
         return None
+    for axis in range(schedule.ndim):
+        inputs *= window[axis].size
+    cdef double most_cells = (SPARE_SCRATCH_BYTES / size_of(work) / (1 + is_complex)
+                              + SCRATCH_COPIES * (inputs + window_taps(window, schedule.ndim))) / (BUFFERS + omits)
     for axis in range(tiling.rank):
         # What wraps around the first axis of a real tile changes sign, which matters to a count of valid cells.
         may_wrap = pads_with_zeros and not (omits and axis == 0)
         covering[axis] = covering_length(window + tiling.axes[axis].index, may_wrap)
-    stage.nanoseconds = SETUP_NANOSECONDS + choose_tiles(tiling, covering, schedule.loops.vector_bytes)
-    return stage
+    stage.nanoseconds = SETUP_NANOSECONDS + choose_tiles(tiling, covering, most_cells, schedule.loops.vector_bytes)
+    return stage if stage.nanoseconds < INFINITY else None
 
 
 @cython.final

@@ -76,7 +76,8 @@ cdef Size grain_of(FftTiling* tiling, int axis, int lanes) noexcept nogil:
 
 
 cdef double choose_length(
-    FftTiling* tiling, int axis, Size covering, AxisCost* costs, double lines, double kernels, int vector_bytes
+    FftTiling* tiling, int axis, Size covering, AxisCost* costs, double lines, double kernels, double most_cells,
+    int vector_bytes
 ) noexcept nogil:
     """The best for one axis, given the others. One tile of length `covering` would do for all of it."""
     cdef FftAxis* each = &tiling.axes[axis]
@@ -104,7 +105,7 @@ cdef double choose_length(
             tile = joined(others, own)
             rows = others.length if axis == tiling.rank - 1 else tile.length / costs[tiling.rank - 1].length
             time = tile_nanoseconds(tile, cell_bytes, slowness) + ROW_NANOSECONDS * rows
-            total = time * (tile.tiles + KERNEL_SHARE * kernels)
+            total = time * (tile.tiles + KERNEL_SHARE * kernels) * (1 if tile.length <= most_cells else tile.length)
             if total < best:
                 best, costs[axis], each.length, each.tile_outputs = total, own, length, min(outputs, each.outputs)
                 tiling.tile_nanoseconds, tiling.tiles = time, <Size>tile.tiles
@@ -112,8 +113,8 @@ cdef double choose_length(
     return best
 
 
-cdef double choose_tiles(FftTiling* tiling, const Size* covering, int vector_bytes) noexcept nogil:
-    """Set the lengths of the tile's axes, one at a time. Returns the time on one thread."""
+cdef double choose_tiles(FftTiling* tiling, const Size* covering, double most_cells, int vector_bytes) noexcept nogil:
+    """Set the lengths of the tile's axes, one at a time. Returns the time on one thread, or infinity if none fit."""
     cdef AxisCost[MOST_TILE_AXES] costs
     cdef double lines = 1, kernels = 1, total = 0
     cdef FftAxis* each
@@ -127,5 +128,7 @@ cdef double choose_tiles(FftTiling* tiling, const Size* covering, int vector_byt
             costs[axis].tiles, costs[axis].passes = covering[axis] / costs[axis].length, 2
     for turn in range(2 * tiling.rank - 1):
         axis = (2 * tiling.rank - 1 - turn) % tiling.rank
-        total = choose_length(tiling, axis, covering[axis], costs, lines, kernels, vector_bytes)
-    return total
+        total = choose_length(tiling, axis, covering[axis], costs, lines, kernels, most_cells, vector_bytes)
+    for axis in range(tiling.rank):
+        most_cells /= costs[axis].length
+    return total if most_cells >= 1 else INFINITY
