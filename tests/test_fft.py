@@ -182,6 +182,17 @@ def test_two_arrays_of_one_size(dtype, shape, rng):
         assert abs(result[tuple(output)] - products.sum()) <= tolerance(dtype, x.size) * np.abs(products).sum()
 
 
+def test_a_million_taps_meet_an_infinity(rng):
+    """Such a kernel has no program of direct sums."""
+    x, kernel = rng.random(1_200_000), rng.random(1_000_000)
+    x[[70, -1]] = -np.inf, np.inf
+    result = cf.correlate(x, kernel, padding="valid")
+    assert uses_fft(x, kernel, padding="valid")
+    assert (result[:71] == -np.inf).all() and result[-1] == np.inf and np.isfinite(result[71:-1]).all()
+    for output in (71, 127, 128, 199_999):
+        assert result[output] == pytest.approx(math.fsum(x[output:][:1_000_000] * kernel), rel=1e-12)
+
+
 def test_a_tile_that_needs_long_direct_sums_is_done_again_by_all_threads(rng):
     x, kernel = rng.random(600_000), rng.random(20_001)
     x[100_000:250_000:5000] = np.inf

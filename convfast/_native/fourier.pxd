@@ -27,6 +27,8 @@ cdef struct FftAxis:
     Py_ssize_t result_stride
     Py_ssize_t length  # of a tile. What the last output reads may overhang it, if that and the tile's start are zeros
     Py_ssize_t tile_outputs
+    Py_ssize_t data_first  # the padded input is zero outside these cells
+    Py_ssize_t data_end
 
 cdef struct FftTiling:
     int ndim
@@ -47,7 +49,7 @@ cdef struct FftBox:
     char* imaginary_part
     bint is_divisor
 
-# Returns flags for the whole job.
+# Returns flags for the whole job. Only direct sums need the scratch.
 ctypedef int (*BoxFunction)(void* context, const FftBox* box, char* scratch) noexcept nogil
 
 cdef struct FftTask:
@@ -64,11 +66,12 @@ cdef struct FftTask:
     bint reads_divisor, writes_divisor
     double gain
     double tolerance
-    double direct_nanoseconds  # for one output
+    double direct_nanoseconds  # for one output; 0 if a transform must give them all
+    bint may_clip  # its own plain direct sums may serve, which they must if `sum_directly` is NULL
     bint shares_tiles  # the threads work on one tile at a time, together
     void* context
     int (*run_job)(void* context, job) except -1  # on the call's threads; returns its flags
     BoxFunction read  # cells of the padded input into the tile
     BoxFunction write  # outputs from the tile into the result
-    BoxFunction sum_directly  # outputs into the result, without the tile; NULL if a transform must give them all
-    Py_ssize_t box_scratch_bytes
+    BoxFunction sum_directly  # outputs into the result, without the tile; or NULL
+    Py_ssize_t direct_scratch_bytes

@@ -135,13 +135,13 @@ def endless(name):
     """A call that takes many seconds, and little memory: the result is touched only as far as it gets."""
     rng = np.random.default_rng(0)
     image = np.broadcast_to(rng.random((1500, 1500), "f4"), (400, 1500, 1500))
-    bell, options = np.hanning(201), {"axes": (1, 2)}
+    options = {"axes": (1, 2)}
     if name == "repairs":
         image = np.broadcast_to(np.where(rng.random((1500, 1500)) < 1e-3, np.inf, 1).astype("f4"), image.shape)
     return {
         "direct": lambda: cf.correlate(image, rng.random((301, 301)), method="direct", **options),
         "separable": lambda: cf.gaussian_filter(image, 60, **options),
-        "low-rank": lambda: cf.correlate(image, np.outer(bell, bell) + np.outer(bell**3, bell**3), **options),
+        "one tile": lambda: [cf.convolve(image[0], image[0].T, padding="full", dtype="f8") for _ in range(99)],
         "box": lambda: cf.correlate(image, np.ones((101, 101)), nan="omit", **options),
         "fft": lambda: cf.correlate(image, rng.random((201, 201)), **options),
         "repairs": lambda: cf.correlate(image, rng.random((301, 301)), **options),
@@ -152,7 +152,7 @@ def endless(name):
 
 
 @linux_only
-@pytest.mark.parametrize("name", ["direct", "separable", "low-rank", "box", "fft", "repairs", "lags", "disk", "layer"])
+@pytest.mark.parametrize("name", ["direct", "separable", "one tile", "box", "fft", "repairs", "lags", "disk", "layer"])
 @isolated
 def test_ctrl_c(name):
     """The delay is in processor time, of the caller and its two helpers, so that a busy machine cannot add to it."""

@@ -48,6 +48,8 @@ FFT_KERNEL_SHARE = 0.6  # of a tile's time, for the kernel's spectrum
 FFT_CACHED_BYTES = 200e3  # a larger tile begins to leave the cache, with its spectrum
 FFT_GUARD_FACTOR = 1.4  # "auto" against "fft", between noise and a photograph with black areas
 FFT_FEWEST_LANES = 8  # fewer lines side by side are transformed one at a time [layouts]
+FFT_CLIPPED_TAPS = 2048  # from here on, direct sums near a border of zeros leave out the taps that meet it
+FFT_UNPROGRAMMED_TAPS = 10**6  # and from here on, no program is built for the others, at a nanosecond a tap
 FFT_SHARED_TILE_NANOSECONDS = 60e3  # a longer tile may be cut up among the threads
 FFT_LONE_TILE_NANOSECONDS = 2e6  # and a longer one always is, which also keeps one copy of it in memory
 

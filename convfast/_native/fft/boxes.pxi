@@ -95,9 +95,13 @@ cdef int finish_runs_piece(real* cells, Tile* tile, Size piece, char* scratch) n
     while first < stretch.count:
         end = first + 1
         if stretch.states[first] == tile.mode:
+            stretch.low[last], stretch.high[last] = origin + first * side, origin + end * side
+            if tile.mode != SURE and is_better_clipped(tile, stretch.low, stretch.high):
+                flags, first = flags | sum_clipped(<real*>scratch, tile, stretch.low, stretch.high), end
+                continue
             while end < stretch.count and stretch.states[end] == tile.mode and origin + end * side != tile.half:
                 end += 1
-            stretch.low[last], stretch.high[last] = origin + first * side, origin + end * side
+            stretch.high[last] = origin + end * side
             if find_box(&box, cells, tile, stretch.low, stretch.high, False):
                 flags |= finish(tile.task.context, &box, scratch)
         first = end
@@ -116,7 +120,8 @@ cdef void sum_remaining_boxes(real* cells, Tile* tile) noexcept nogil:
     if not nanoseconds:
         return
     spend(tile, nanoseconds)
-    if nanoseconds == tile.box_rows * boxes_across(tile) * box_nanoseconds(tile) < 10 * RUN_NANOSECONDS:
+    cdef bint are_all = nanoseconds == tile.box_rows * boxes_across(tile) * box_nanoseconds(tile)
+    if are_all and nanoseconds < 10 * RUN_NANOSECONDS and tile.task.sum_directly != NULL:
         tile.flags |= share(tile, <Stage>sum_piece[real], cells, tile.pieces, nanoseconds)  # with less halo than runs
     else:
         tile.mode = FOR_DIRECT_SUMS

@@ -193,7 +193,7 @@ cdef Precision choose_precision(real* cells, Tile* tile, bint may_be_plain, bint
         left = max(forecast(cells, tile, PRECISE, may_guess) - hopeless, 0)
         if tile.threshold < INFINITY and (precise + left < at_stake or precise < SMALL_WASTE * at_stake):
             return PRECISE
-    if tile.task.sum_directly == NULL:  # the numbers are near the ends of float64's range, and take their chance
+    if not tile.task.direct_nanoseconds:  # the numbers are near the ends of float64's range, and take their chance
         change_boxes(tile, DOUBTFUL, SURE)
         return PLAIN if tile.tiling.is_double else PRECISE
     change_boxes(tile, SURE, DOUBTFUL)

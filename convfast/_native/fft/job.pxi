@@ -80,7 +80,7 @@ cdef int share_stage(Tile* tile, Stage stage, void* cells, Size pieces, double n
     try:
         job = StageJob.__new__(StageJob)
         job.stage, job.cells, job.tile = stage, cells, tile
-        job.tiles, job.nanoseconds, job.scratch_bytes = pieces, nanoseconds, tile.task.box_scratch_bytes
+        job.tiles, job.nanoseconds, job.scratch_bytes = pieces, nanoseconds, box_scratch_bytes(tile.task)
         PyErr_CheckSignals()
         return tile.task.run_job(tile.task.context, job)
     except BaseException as error:

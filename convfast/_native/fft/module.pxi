@@ -2,10 +2,11 @@
 #
 #   job        runs each tile on one thread, or each stage of a tile on all of them
 #   rounds     takes a tile from the input to the result, in as many attempts as its data needs
-#   guard      decides which outputs an attempt gets right (bounds, marks, boxes, survey)
+#   guard      decides which outputs an attempt gets right (survey, marks, bounds, boxes), and `clipped` sums some others
 #   kernel     stages the kernel, and keeps its spectrum
 #   transforms the circular correlation itself (passes, roots, butterflies)
-#   tile       the state of all these, and how a stage is cut into pieces
+#   precision  a transform's round-off, and the precise transform
+#   tile       its buffers (state), how a stage is cut into pieces, and prefetching (fetching)
 #
 # Sizes are in cells unless they say otherwise. Parameters in capitals are constants at every call, and one that is
 # called `kind` is there only for its type.
@@ -64,6 +65,7 @@ include "marks.pxi"
 include "bounds.pxi"
 include "precision.pxi"
 include "kernel.pxi"
+include "clipped.pxi"
 include "boxes.pxi"
 include "guard.pxi"
 include "rounds.pxi"

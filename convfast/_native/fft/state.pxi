@@ -104,7 +104,7 @@ cdef struct Tile:
     FftTask* task
     FftTiling* tiling
     void* job
-    char* scratch  # for the engine's box functions
+    char* scratch  # for direct sums
     bint is_shared
     Stop stopped
     int flags

@@ -54,6 +54,10 @@ cdef inline void* take(size_t* free_memory, Size size) noexcept nogil:
     return <void*>(free_memory[0] - round_up(size, 64))
 
 
+cdef inline Size box_scratch_bytes(FftTask* task) noexcept nogil:
+    return max(task.direct_scratch_bytes, task.may_clip * 2 * PATCH_CELLS * 8)
+
+
 cdef Size lay_out(Tile* tile, FftTask* task, size_t start) noexcept nogil:
     """Set up a tile whose buffers begin at `start`. Returns their size; those that seldom serve go untouched."""
     cdef Size itemsize = 8 if task.tiling.is_double else 4, buffer_bytes
@@ -62,7 +66,7 @@ cdef Size lay_out(Tile* tile, FftTask* task, size_t start) noexcept nogil:
     tile.task, tile.tiling = task, &task.tiling
     measure_tile(tile, itemsize)
     lay_out_grids(tile)
-    tile.scratch = <char*>take(&end, task.box_scratch_bytes)
+    tile.scratch = <char*>take(&end, box_scratch_bytes(task))
     tile.surveys = <Survey*>take(&end, tile.pieces * sizeof(Survey))
     tile.boxes = <uint8_t*>take(&end, tile.cells // 64)
     for mark in range(MARKS + 1):

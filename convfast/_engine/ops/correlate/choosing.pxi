@@ -1,7 +1,7 @@
 # Chooses how each kernel is applied, and adds the stages.
 
 cdef Size LONG_FACTOR_TAPS = costs.LONG_FACTOR_TAPS, SHARED_KERNELS = costs.SHARED_KERNELS
-cdef double FFT_GUARD_FACTOR = costs.FFT_GUARD_FACTOR
+cdef double FFT_GUARD_FACTOR = costs.FFT_GUARD_FACTOR, UNPROGRAMMED_TAPS = costs.FFT_UNPROGRAMMED_TAPS
 
 cdef enum:  # methods
     AUTO, DIRECT, FFT
@@ -134,6 +134,8 @@ cdef class Chooser:
         cdef double rival = INFINITY if self.method == FFT or eager else tiling.nanoseconds
         if promise == AS_DIRECT_SUMS:  # few taps have a tolerance that a plain transform seldom meets
             rival = rival / FFT_GUARD_FACTOR if allowed > tolerance(arithmetic.work, FEW_TAPS) or eager else 0
+        else:  # only direct sums would then have the weights to arrange
+            rival += SEARCH_NANOSECONDS * job.term.factors.stored
         if (self.method == DIRECT or rival < least_fft_nanoseconds(schedule, job.window, arithmetic.work)
                 or not allows_fft(job)):
             return False
@@ -155,7 +157,11 @@ cdef class Chooser:
         stage.task.missing = RESCALED if arithmetic.omit else SUMMED_DIRECTLY if arithmetic.skip_zeros else PROPAGATED
         stage.task.reads_divisor = has_divisor and arithmetic.resumes
         stage.task.writes_divisor = has_divisor and arithmetic.pauses
-        if promise != LOCAL or arithmetic.omit or arithmetic.skip_zeros:
+        stage.task.may_clip &= stage.task.missing == PROPAGATED
+        if promise != LOCAL or stage.task.missing != PROPAGATED:
+            outputs = window_outputs(job.window, schedule.ndim)
+            stage.task.direct_nanoseconds = 1e4 if eager else tiling.nanoseconds / outputs
+        if stage.task.direct_nanoseconds and not (stage.task.may_clip and taps >= UNPROGRAMMED_TAPS):
             sums = self.direct_program(source, direct, 1, self.tiling(source, direct, 1, -1, False))
         kernel = self.weigher.dense(self.weigher.normalised_sizes(job.term) if has_divisor else job.term)
         stage.bind(schedule, job.window, kernel.factors, source, fill, job.destination,

@@ -22,6 +22,7 @@ include "tiling.pxi"
 include "copying.pxi"
 
 cdef double SPARE_SCRATCH_BYTES = contract.SPARE_SCRATCH_BYTES, SCRATCH_COPIES = contract.SCRATCH_COPIES
+cdef double CLIPPED_TAPS = costs.FFT_CLIPPED_TAPS
 cdef double BUFFERS = 5  # of a large tile: its values, the spectrum, and room for both to be precise
 cdef double LONGEST_LONE_TILE = costs.FFT_LONE_TILE_NANOSECONDS
 cdef double SHORTEST_SHARED_TILE = costs.FFT_SHARED_TILE_NANOSECONDS
@@ -49,20 +50,27 @@ cdef FftStage tiled_fft(Schedule schedule, const Axis* window, const Factor* ite
     cdef Size[MAX_AXES] item_steps
     cdef Size[MOST_TILE_AXES] covering
     cdef double inputs = 1
+    cdef FftAxis* each
+    cdef const Axis* given
     memset(item_steps, 0, schedule.ndim * sizeof(Size))
     for side in items.sides[items.ndim:items.ndim + items.item_ndim]:
         item_steps[side.axis] = side.step
     tiling.is_complex, tiling.is_double = is_complex, work == F8
     if not order_axes(tiling, window, schedule.ndim, source.strides, item_steps):
         return None
+    stage.task.may_clip = window_taps(window, schedule.ndim) >= CLIPPED_TAPS or miniature
     for axis in range(schedule.ndim):
         inputs *= window[axis].size
+        stage.task.may_clip &= tiling.axes[axis].stride == tiling.axes[axis].dilation == 1
     cdef double most_cells = (SPARE_SCRATCH_BYTES / size_of(work) / (1 + is_complex)
                               + SCRATCH_COPIES * (inputs + window_taps(window, schedule.ndim))) / (BUFFERS + omits)
     for axis in range(tiling.rank):
+        each, given = &tiling.axes[axis], window + tiling.axes[axis].index
+        if pads_with_zeros and given.border == CONSTANT:
+            each.data_first, each.data_end = given.before, given.before + given.size
         # What wraps around the first axis of a real tile changes sign, which matters to a count of valid cells.
         may_wrap = pads_with_zeros and not (omits and axis == 0)
-        covering[axis] = covering_length(window + tiling.axes[axis].index, may_wrap)
+        covering[axis] = covering_length(given, may_wrap)
     stage.nanoseconds = SETUP_NANOSECONDS + choose_tiles(tiling, covering, most_cells, schedule.loops.vector_bytes)
     return stage if stage.nanoseconds < INFINITY else None
 
@@ -103,8 +111,7 @@ cdef class FftStage(Stage):
             task.imaginary_weights = <const char*>(kernel.imaginary + kernel.first)
         task.read, task.write, task.run_job = read_box, write_box, run_on_threads
         if direct is not None:
-            self.direct, task.sum_directly, task.box_scratch_bytes = direct, sum_box, direct.scratch_bytes
-            task.direct_nanoseconds = 1e4 if eager else direct.nanoseconds / window_outputs(window, ndim)
+            self.direct, task.sum_directly, task.direct_scratch_bytes = direct, sum_box, direct.scratch_bytes
         self.correlate = targets.compiled("fft").correlate
         schedule.arena.nbytes += sizeof(FftTask)
         return 0

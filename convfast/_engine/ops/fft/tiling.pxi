@@ -46,7 +46,7 @@ cdef bint order_axes(
                          and distance(strides[axes[place - 1].index]) < distance(strides[index])):
             axes[place], place = axes[place - 1], place - 1
         axes[place] = FftAxis(index, given.outputs, given.taps, given.stride, given.dilation if given.taps > 1 else 1,
-                              span_of(given), 8 * item_steps[index], 0, 0, 1, 1)
+                              span_of(given), 8 * item_steps[index], 0, 0, 1, 1, 0, 1 << 62)
     tiling.transformed = tiling.rank
     if not 0 < tiling.rank < MOST_TILE_AXES:
         return False
