@@ -182,6 +182,17 @@ def test_two_arrays_of_one_size(dtype, shape, rng):
         assert abs(result[tuple(output)] - products.sum()) <= tolerance(dtype, x.size) * np.abs(products).sum()
 
 
+def test_a_million_taps_meet_an_infinity(rng):
+    """Such a kernel has no program of direct sums."""
+    x, kernel = rng.random(1_200_000), rng.random(1_000_000)
+    x[[70, -1]] = -np.inf, np.inf
+    result = cf.correlate(x, kernel, padding="valid")
+    assert uses_fft(x, kernel, padding="valid")
+    assert (result[:71] == -np.inf).all() and result[-1] == np.inf and np.isfinite(result[71:-1]).all()
+    for output in (71, 127, 128, 199_999):
+        assert result[output] == pytest.approx(math.fsum(x[output:][:1_000_000] * kernel), rel=1e-12)
+
+
 def test_a_tile_that_needs_long_direct_sums_is_done_again_by_all_threads(rng):
     x, kernel = rng.random(600_000), rng.random(20_001)
     x[100_000:250_000:5000] = np.inf
@@ -209,14 +220,21 @@ def test_a_kernel_for_each_row(method, shape, sides, axes, rng):
     assert_matches_direct(cf.correlate(x, kernel, axes=axes, method=method), x, kernel, axes=axes)
 
 
+@pytest.mark.usefixtures("always_fft")
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_a_wide_gaussian_is_a_transform_along_each_axis(dtype, rng):
-    x = (stars(rng, (1100, 1200)) + rng.random((1100, 1200)) * (positions((1100, 1200)) < 900)).astype(dtype)
-    line = np.exp(-(np.linspace(-4, 4, 601) ** 2) / 2)
-    kernel = cf.kernels.Separable(line, line / 7)
-    assert cf.explain(x, kernel).endswith("fft, then fft")
-    expected = direct(x, kernel, fill=0.5)
-    assert_close(cf.correlate(x, kernel, fill=0.5), expected, tolerance(dtype, 601) * expected)
+@pytest.mark.parametrize(
+    "options", [{"fill": 0.5}, {"nan": "omit"}, {"nan": "omit", "fill": 0}, {"nan": "omit", "fill": 3}]
+)
+@pytest.mark.parametrize("shape", [(400, 500), (70, 75, 80)])
+def test_a_wide_separable_kernel_is_a_transform_along_each_axis(dtype, options, shape, rng):
+    x = (stars(rng, shape) + rng.random(shape) * (positions(shape) < sum(shape) / 3)).astype(dtype)
+    if "nan" in options:
+        x[rng.random(shape) < 0.1] = x[: shape[0] // 2, : shape[1] // 2] = np.nan
+    line = np.exp(-(np.linspace(-4, 4, 135) ** 2) / 2)
+    kernel = cf.kernels.Separable(-line / 7, *[line] * (x.ndim - 1))
+    assert cf.explain(x, kernel, **options).endswith("then fft")
+    expected = direct(x, kernel, **options)
+    assert_close(cf.correlate(x, kernel, **options), expected, tolerance(dtype, 1000) * np.abs(expected))
 
 
 @pytest.mark.parametrize("method", ["auto", "fft"])

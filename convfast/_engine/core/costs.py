@@ -28,6 +28,7 @@ STREAMED_BYTES = 12 << 20  # a larger input is out of cache, and gains from pref
 
 # Stages of their own. These bound memory, and were chosen for that and not timed.
 SMALL_TEMPORARY_BYTES = 16 << 20  # for each part
+APART_TEMPORARY_BYTES = 64 << 20  # where that lets both stages be FFTs
 LONGEST_UNTILED_AXIS = 20_000
 MOST_TEMPORARIES = 3
 
@@ -35,7 +36,7 @@ MOST_TEMPORARIES = 3
 BOX_TAPS = 28  # from this many equal weights on, a sliding sum is faster
 SEPARATED_TAPS = 12  # a smaller kernel is quicker in one pass, where Sobel's column of zeros is skipped
 BOX_OUTPUTS = 8  # along its axis; fewer are quicker as dot products
-LONG_FACTOR_TAPS = 255  # from here on, a factor may be quicker by FFT
+LONG_FACTOR_TAPS = 130  # from here on, a factor may be quicker by FFT
 NARROW_TAPS = 100  # the most in a factor that is tried in 16-bit lanes
 SHARED_KERNELS = 16  # of a bank in one program, so that its tiles stay quick
 
@@ -48,6 +49,8 @@ FFT_KERNEL_SHARE = 0.6  # of a tile's time, for the kernel's spectrum
 FFT_CACHED_BYTES = 200e3  # a larger tile begins to leave the cache, with its spectrum
 FFT_GUARD_FACTOR = 1.4  # "auto" against "fft", between noise and a photograph with black areas
 FFT_FEWEST_LANES = 8  # fewer lines side by side are transformed one at a time [layouts]
+FFT_CLIPPED_TAPS = 2048  # from here on, direct sums near a border of zeros leave out the taps that meet it
+FFT_UNPROGRAMMED_TAPS = 10**6  # and from here on, no program is built for the others, at a nanosecond a tap
 FFT_SHARED_TILE_NANOSECONDS = 60e3  # a longer tile may be cut up among the threads
 FFT_LONE_TILE_NANOSECONDS = 2e6  # and a longer one always is, which also keeps one copy of it in memory
 

@@ -52,6 +52,7 @@ cdef struct RootTable:
     # One axis's roots: those of its passes, and then of its leaves if it is the last.
     Size length
     Size vectors  # the blocks that its passes leave
+    Size step_bytes  # between them
     bint twisted
     const Pass* steps
     int passes
@@ -103,7 +104,7 @@ cdef struct Tile:
     FftTask* task
     FftTiling* tiling
     void* job
-    char* scratch  # for the engine's box functions
+    char* scratch  # for direct sums
     bint is_shared
     Stop stopped
     int flags
@@ -153,9 +154,11 @@ cdef struct Tile:
     Size box_rows
     Survey data
     bint[MARKS] is_marked
+    bint is_divisor  # the weight on the cells that are not missing, and not the sums
     bint is_guarded
     bint rounds_to_whole
     double tolerance
+    double ceiling  # values from here up are withheld
     double threshold  # a sum of magnitudes this large makes the round-off tolerable
     double quantum  # any sum below this is exactly 0
     double nanoseconds_spent

@@ -13,7 +13,7 @@ from convfast._engine.runtime.plan cimport miniature, run_job
 from convfast._native.fourier cimport *
 from convfast._native.loop cimport F4, F8, Operands, Plane, size_of
 
-from convfast._engine.core import costs
+from convfast._engine.core import contract, costs
 from convfast._engine.runtime import targets, threads
 
 cnp.import_array()
@@ -21,6 +21,9 @@ cnp.import_array()
 include "tiling.pxi"
 include "copying.pxi"
 
+cdef double SPARE_SCRATCH_BYTES = contract.SPARE_SCRATCH_BYTES, SCRATCH_COPIES = contract.SCRATCH_COPIES
+cdef double CLIPPED_TAPS = costs.FFT_CLIPPED_TAPS
+cdef double BUFFERS = 5  # of a large tile: its values, the spectrum, and room for both to be precise
 cdef double LONGEST_LONE_TILE = costs.FFT_LONE_TILE_NANOSECONDS
 cdef double SHORTEST_SHARED_TILE = costs.FFT_SHARED_TILE_NANOSECONDS
 
@@ -38,7 +41,7 @@ cdef double least_fft_nanoseconds(Schedule schedule, const Axis* window, int wor
 
 cdef FftStage tiled_fft(Schedule schedule, const Axis* window, const Factor* items, const Operand* source, int work,
                         bint is_complex, bint pads_with_zeros, bint omits):
-    """A stage with its tiles and its time, not yet bound; or None if no axis, or too many, are filtered.
+    """A stage with its tiles and its time, not yet bound; or None if no tile suits the window.
 
     Of `items`, only the sides along which the kernel changes are read.
     """
@@ -46,18 +49,30 @@ cdef FftStage tiled_fft(Schedule schedule, const Axis* window, const Factor* ite
     cdef FftTiling* tiling = &stage.task.tiling
     cdef Size[MAX_AXES] item_steps
     cdef Size[MOST_TILE_AXES] covering
+    cdef double inputs = 1
+    cdef FftAxis* each
+    cdef const Axis* given
     memset(item_steps, 0, schedule.ndim * sizeof(Size))
     for side in items.sides[items.ndim:items.ndim + items.item_ndim]:
         item_steps[side.axis] = side.step
     tiling.is_complex, tiling.is_double = is_complex, work == F8
     if not order_axes(tiling, window, schedule.ndim, source.strides, item_steps):
         return None
+    stage.task.may_clip = window_taps(window, schedule.ndim) >= CLIPPED_TAPS or miniature
+    for axis in range(schedule.ndim):
+        inputs *= window[axis].size
+        stage.task.may_clip &= tiling.axes[axis].stride == tiling.axes[axis].dilation == 1
+    cdef double most_cells = (SPARE_SCRATCH_BYTES / size_of(work) / (1 + is_complex)
+                              + SCRATCH_COPIES * (inputs + window_taps(window, schedule.ndim))) / (BUFFERS + omits)
     for axis in range(tiling.rank):
+        each, given = &tiling.axes[axis], window + tiling.axes[axis].index
+        if pads_with_zeros and given.border == CONSTANT:
+            each.data_first, each.data_end = given.before, given.before + given.size
         # What wraps around the first axis of a real tile changes sign, which matters to a count of valid cells.
         may_wrap = pads_with_zeros and not (omits and axis == 0)
-        covering[axis] = covering_length(window + tiling.axes[axis].index, may_wrap)
-    stage.nanoseconds = SETUP_NANOSECONDS + choose_tiles(tiling, covering, schedule.loops.vector_bytes)
-    return stage
+        covering[axis] = covering_length(given, may_wrap)
+    stage.nanoseconds = SETUP_NANOSECONDS + choose_tiles(tiling, covering, most_cells, schedule.loops.vector_bytes)
+    return stage if stage.nanoseconds < INFINITY else None
 
 
 @cython.final
@@ -67,12 +82,13 @@ cdef class FftStage(Stage):
 
     cdef int bind(self, Schedule schedule, const Axis* window, const Factor* kernel, Operand source, Number fill,
                   Operand destination, double offset, Program direct) except -1:
-        """All but the task's promise, and what goes with that."""
+        """To its weights and arrays, once the task's promise and its way with missing cells are set."""
         cdef FftTask* task = &self.task
         cdef Copying* own = &self.copying
         cdef int work = F8 if task.tiling.is_double else F4, ndim = schedule.ndim
         cdef FftAxis* each
         own.ndim, own.source, own.destination, own.parts = ndim, source, destination, 1 + task.tiling.is_complex
+        own.reads_divisor, own.writes_divisor = task.reads_divisor, task.writes_divisor
         own.order, own.axes = <int*>schedule.arena.take(ndim * sizeof(int)), schedule.new_window(NULL)
         for axis in range(ndim):  # the tile's axes go last
             each = &task.tiling.axes[(axis + task.tiling.rank) % ndim]
@@ -93,9 +109,9 @@ cdef class FftStage(Stage):
         task.real_weights, task.weight_scale = <const char*>(kernel.real + kernel.first), kernel.scale
         if kernel.imaginary != NULL:
             task.imaginary_weights = <const char*>(kernel.imaginary + kernel.first)
-        task.read, task.write, task.sum_directly, task.run_job = read_box, write_box, sum_box, run_on_threads
-        task.box_scratch_bytes, self.direct = direct.scratch_bytes, direct
-        task.direct_nanoseconds = 1e4 if eager else direct.nanoseconds / window_outputs(window, ndim)
+        task.read, task.write, task.run_job = read_box, write_box, run_on_threads
+        if direct is not None:
+            self.direct, task.sum_directly, task.direct_scratch_bytes = direct, sum_box, direct.scratch_bytes
         self.correlate = targets.compiled("fft").correlate
         schedule.arena.nbytes += sizeof(FftTask)
         return 0
