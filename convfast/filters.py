@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy import ndarray  # a call would pay 30 ns to look it up in the module
 
 from convfast._engine.core.validate import (
     Border,
@@ -18,6 +19,7 @@ from convfast._engine.core.validate import (
     per_axis,
 )
 from convfast._engine.frontend.call import call
+from convfast._engine.frontend.keywords import teaching
 from convfast._engine.frontend.requests import RequestCall
 from convfast._engine.ops.correlate.request import FilterRequest, Kernel, KernelForm
 from convfast._engine.runtime.plan import Derived, Plan
@@ -29,15 +31,17 @@ if TYPE_CHECKING:
 
 def _as_kernel(kernel: Any, name: str = "kernel") -> Kernel:
     """In the form that the engine reads."""
-    if type(kernel) is np.ndarray:
+    if type(kernel) is ndarray:
         return kernel
     if isinstance(kernel, Separable):
         return kernel.vectors
-    if is_instance(kernel, "numpy.ma", "MaskedArray") and kernel.mask.any():
+    is_masked = is_instance(kernel, "numpy.ma", "MaskedArray") or is_instance(kernel, "astropy.utils.masked", "Masked")
+    if is_masked and kernel.mask.any():
         raise ValueError(f"{name} has masked elements; give them a weight with filled(0)")
     return as_array(kernel, name)
 
 
+@teaching
 def correlate(
     x: ArrayLike,
     kernel: ArrayLike,
@@ -71,9 +75,10 @@ def correlate(
     array([1., 2., 4.])
     """
     options = (False, padding, border, fill, stride, dilation, axes, nan, dtype, method)
-    return call(FilterRequest, options, x, kernel if type(kernel) is np.ndarray else _as_kernel(kernel), out, workers)
+    return call(FilterRequest, options, x, kernel if type(kernel) is ndarray else _as_kernel(kernel), out, workers)
 
 
+@teaching
 def convolve(
     x: ArrayLike,
     kernel: ArrayLike,
@@ -96,9 +101,10 @@ def convolve(
     array([ 1., 12., 23., 30.])
     """
     options = (True, padding, border, fill, stride, dilation, axes, nan, dtype, method)
-    return call(FilterRequest, options, x, kernel if type(kernel) is np.ndarray else _as_kernel(kernel), out, workers)
+    return call(FilterRequest, options, x, kernel if type(kernel) is ndarray else _as_kernel(kernel), out, workers)
 
 
+@teaching
 def filter_bank(
     x: ArrayLike,
     kernels: Iterable[ArrayLike] | Mapping[Any, ArrayLike],
@@ -121,13 +127,14 @@ def filter_bank(
     array([[3., 6.],
            [1., 2.]])
     """
+    keys = None
     if isinstance(kernels, Mapping):
-        kernels = kernels.values()
+        keys, kernels = list(kernels), kernels.values()
     elif not is_sequence(kernels) and (isinstance(kernels, (str, np.ndarray)) or not isinstance(kernels, Iterable)):
         raise TypeError(f"kernels must be a sequence, an array or a mapping of kernels, not {kernels!r}")
     bank = [_as_kernel(kernel, f"kernels[{index}]") for index, kernel in enumerate(kernels)]
     options = (False, padding, border, fill, stride, dilation, axes, nan, dtype, method)
-    return call(FilterRequest, options, x, bank, out, workers)
+    return call(FilterRequest, options, x, bank, out, workers, keys)
 
 
 class _GaussianRequest(NamedTuple):
@@ -137,8 +144,15 @@ class _GaussianRequest(NamedTuple):
     truncate: float
     options: tuple[Any, ...]  # those of a FilterRequest
 
+    @property
+    def base(self) -> FilterRequest:
+        return FilterRequest(*self.options)
+
+    def rebased(self, base: FilterRequest) -> _GaussianRequest:
+        return self._replace(options=base)
+
     def plan(self, x: np.ndarray, sigma: Any, out: np.ndarray | None) -> Plan:
-        request = FilterRequest(*self.options)
+        request = self.base
         axes = filtered_axes(x.shape, request.axes, len(sigma) if is_sequence(sigma) else None, "sigma")
         plan = request._replace(axes=axes).plan_for(x, {"sigma": KernelForm(len(axes))}, out)
         orders, truncate = per_axis("order", self.order, len(axes)), self.truncate
@@ -153,6 +167,7 @@ class _GaussianRequest(NamedTuple):
         return Derived(plan, weights)
 
 
+@teaching
 def gaussian_filter(
     x: ArrayLike,
     sigma: float | Sequence[float],
@@ -182,6 +197,7 @@ def gaussian_filter(
     return call(_GaussianRequest, (order, truncate, options), x, sigma, out, workers)
 
 
+@teaching
 def explain(
     x: ArrayLike,
     kernel: ArrayLike,

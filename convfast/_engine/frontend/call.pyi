@@ -10,4 +10,5 @@ def call(
     stencil: Any,
     out: Any = None,
     workers: int | None = None,
+    bank_keys: list[Any] | None = None,
 ) -> Any: ...

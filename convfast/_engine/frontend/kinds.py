@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import dataclasses
 import importlib
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,28 @@ import numpy as np
 from convfast._engine.core.outline import Outline
 from convfast._engine.core.validate import as_array, is_instance
 
-# A class by its module and name, and its adapter.
-_ADAPTERS = [
+# A class by its module and name, and its adapter. The first that matches takes the value.
+ARRAY_KINDS = [
     ("numpy.ma", "MaskedArray", "masked"),
     ("dask.array", "Array", "dask"),
 ]
+LABELLED_KINDS = [
+    ("xarray", "DataArray", "xarray"),
+    ("xarray", "Dataset", "xarray"),
+    ("pandas", "Series", "pandas"),
+    ("pandas", "DataFrame", "pandas"),
+    ("astropy.units", "Quantity", "quantity"),
+    ("astropy.utils.masked", "Masked", "astropy_masked"),
+    ("astropy.nddata", "NDData", "nddata"),
+]
+
+
+def adapter_for(value: Any, kinds: list[tuple[str, str, str]]) -> ModuleType | None:
+    if value is not None and type(value) is not np.ndarray:
+        for module, name, adapter in kinds:
+            if is_instance(value, module, name):
+                return importlib.import_module(f"{__package__}.adapters.{adapter}")
+    return None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,10 +46,8 @@ class Call(abc.ABC):
 
     def __call__(self, x: Any) -> Any:
         """The result for any kind of input."""
-        for module, name, adapter in _ADAPTERS:
-            if is_instance(x, module, name):
-                return importlib.import_module(f"{__package__}.adapters.{adapter}").adapt(self, x)
-        return self.on_plain(as_array(x, "x"))
+        adapter = adapter_for(x, ARRAY_KINDS)
+        return adapter.adapt(self, x) if adapter else self.on_plain(as_array(x, "x"))
 
     @abc.abstractmethod
     def on_plain(self, x: np.ndarray) -> np.ndarray:
