@@ -21,6 +21,9 @@ cdef struct Split:
     Axis* outer
     Operand middle
     int untiled_axis  # that axis if the second half overwrites its own input, or else -1
+    # Where the middle would be too large, the halves take turns on one piece of the result at a time.
+    Size pieces
+    Size* sides  # of the middle
 
 
 cdef class Tiling:
@@ -37,7 +40,8 @@ cdef class Tiling:
     cdef int loop_axis(self, int array_axis) noexcept
     cdef int longest_outer_axis(self) noexcept
     cdef bint split(self, const Axis* window, int axis, Operand destination, int middle_type, int parts, bint apart,
-                    Split* halves) except -1
+                    Split* halves, bint in_pieces=*) except -1
+    cdef Split piece(self, Split whole, Size number, Operand* source, Operand* destination) except *
 
 
 cdef Tiling tiling_for(Schedule schedule, const Axis* window, const Operand* source, const Operand* destination,

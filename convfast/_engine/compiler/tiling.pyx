@@ -9,7 +9,7 @@ from libc.string cimport memcpy
 
 from convfast._engine.core.geometry cimport (MAX_AXES, batch_axis, common_divisor, distance, divide_up, is_batch,
                                              round_up, span_of, window_outputs)
-from convfast._engine.core.layout cimport NO_MASK, pack_strides
+from convfast._engine.core.layout cimport NO_MASK, moved, pack_strides
 from convfast._engine.runtime.plan cimport miniature
 from convfast._native.loop cimport size_of
 
@@ -19,7 +19,7 @@ cdef double CYCLE_NANOSECONDS = costs.CYCLE_NANOSECONDS, SHARE_NANOSECONDS = cos
 cdef double STAGING_CYCLES = costs.STAGING_CYCLES, MOSTLY_HALO = costs.MOSTLY_HALO
 cdef double L2_BYTES = costs.L2_BYTES, TILE_BYTES = costs.TILE_BYTES, TILE_NANOSECONDS = costs.TILE_NANOSECONDS
 cdef double ROW_OVERHEAD_BYTES = costs.ROW_OVERHEAD_BYTES, TILE_OVERHEAD_BYTES = costs.TILE_OVERHEAD_BYTES
-cdef double SMALL_TEMPORARY_BYTES = costs.SMALL_TEMPORARY_BYTES
+cdef double SMALL_TEMPORARY_BYTES = costs.SMALL_TEMPORARY_BYTES, PIECE_HALO = costs.PIECE_HALO
 cdef Size SHORTEST_ROW = costs.SHORTEST_ROW, LONGEST_UNTILED_AXIS = costs.LONGEST_UNTILED_AXIS
 cdef int MOST_TEMPORARIES = costs.MOST_TEMPORARIES
 
@@ -198,6 +198,31 @@ cdef Tiling tiling_for(Schedule schedule, const Axis* window, const Operand* sou
     return tiling
 
 
+cdef bint cut_into_pieces(Tiling tiling, Split* halves, int whole_axis, double room) noexcept:
+    """Halve the middle's sides, where that adds the least halo, until it has room. False if it cannot."""
+    cdef Size* sides = halves.sides
+    cdef int ndim = tiling.schedule.ndim, first_pass = MAX_AXES, chosen, rank
+    cdef double elements, halo, least
+    for index in range(ndim):
+        if halves.inner[index].taps > 1:
+            first_pass = min(tiling.loop_axis(index), first_pass)
+    while True:
+        elements, least, chosen, halves.pieces = 1, PIECE_HALO, -1, 1
+        for index in range(ndim):
+            axis, rank = halves.inner + index, tiling.loop_axis(index)
+            elements, halves.pieces = elements * sides[index], halves.pieces * divide_up(axis.outputs, sides[index])
+            if index == whole_axis or sides[index] == 1 or span_of(axis) > axis.size:
+                continue
+            # The first pass's halo is only staged, and shorter rows have a cost of their own.
+            halo = (span_of(axis) - 1.0) / axis.stride * (0.25 if rank == first_pass else 1)
+            halo = (halo + (ROW_OVERHEAD_BYTES / 8 if rank >= tiling.lane_axis else 0)) / (sides[index] // 2)
+            if halo < least:
+                least, chosen = halo, index
+        if chosen < 0 or elements <= room:
+            return elements <= room
+        sides[chosen] = divide_up(sides[chosen], 2)
+
+
 @cython.final
 @cython.no_gc
 @cython.freelist(8)
@@ -225,15 +250,15 @@ cdef class Tiling:
         return -1 if longest < 0 else self.cuts[longest].array_axis
 
     cdef bint split(self, const Axis* window, int axis, Operand destination, int middle_type, int parts, bint apart,
-                    Split* halves) except -1:
+                    Split* halves, bint in_pieces=False) except -1:
         """Give an axis a stage of its own, where tiles would be mostly halo. False if that takes too much memory.
 
         The destination holds the middle if it can, unless that should be `apart`. Otherwise a temporary does, but
-        only one that is small or not much larger than fused tiles would be.
+        only one that is small or not much larger than fused tiles would be. It may be so `in_pieces`.
         """
         cdef Schedule schedule = self.schedule
-        cdef Size[MAX_AXES] shape
-        cdef Size* strides = <Size*>schedule.arena.take(schedule.ndim * sizeof(Size))
+        cdef Size* shape = <Size*>schedule.arena.take(2 * schedule.ndim * sizeof(Size))
+        cdef Size* strides = shape + schedule.ndim
         cdef Size part_bytes
         halves.inner, halves.outer = schedule.new_window(window), schedule.new_window(window)
         halves.inner[axis] = batch_axis(window[axis].size)
@@ -241,11 +266,14 @@ cdef class Tiling:
             shape[index] = halves.inner[index].outputs
             if index != axis:
                 halves.outer[index] = batch_axis(shape[index])
-        cdef double nbytes = window_outputs(halves.inner, schedule.ndim) * size_of(middle_type) * parts
-        cdef bint is_affordable = (nbytes <= max(SMALL_TEMPORARY_BYTES * parts, self.footprint * parts)
-                                   and schedule.temporaries < MOST_TEMPORARIES)
+        halves.pieces, halves.sides = 1, shape
+        cdef double room = max(SMALL_TEMPORARY_BYTES, self.footprint) / size_of(middle_type)
+        cdef bint is_affordable = window_outputs(halves.inner, schedule.ndim) <= room
         cdef bint is_reusable = (destination.type == middle_type and destination.parts == parts
                                  and window[axis].outputs == window[axis].size <= LONGEST_UNTILED_AXIS)
+        if in_pieces and not (is_reusable or is_affordable):
+            is_affordable = cut_into_pieces(self, halves, axis, room)
+        is_affordable &= schedule.temporaries < MOST_TEMPORARIES
         if is_reusable and not (apart and is_affordable):
             halves.middle, halves.untiled_axis = destination, axis
             halves.middle.mask_slot = NO_MASK
@@ -255,3 +283,24 @@ cdef class Tiling:
                                     parts, part_bytes, NO_MASK, 0, NULL)
             halves.untiled_axis = -1
         return is_reusable or is_affordable
+
+    cdef Split piece(self, Split whole, Size number, Operand* source, Operand* destination) except *:
+        """The halves for one piece of the result. The operands are moved to it."""
+        cdef Split piece = whole
+        cdef Axis* axis
+        cdef Size across, first, count
+        piece.inner, piece.outer = self.schedule.new_window(whole.inner), self.schedule.new_window(whole.outer)
+        for index in range(self.schedule.ndim):
+            axis = piece.inner + index
+            across = divide_up(axis.outputs, whole.sides[index])
+            if across == 1:
+                continue
+            first, number = number % across * whole.sides[index], number // across
+            count = min(whole.sides[index], axis.outputs - first)
+            if is_batch(axis):
+                source[0], axis.size = moved(source[0], index, first), count
+            else:
+                axis.before -= first * axis.stride
+            axis.outputs, piece.outer[index] = count, batch_axis(count)
+            destination[0] = moved(destination[0], index, first)
+        return piece

@@ -30,6 +30,7 @@ STREAMED_BYTES = 12 << 20  # a larger input is out of cache, and gains from pref
 SMALL_TEMPORARY_BYTES = 16 << 20  # for each part
 LONGEST_UNTILED_AXIS = 20_000
 MOST_TEMPORARIES = 3
+PIECE_HALO = 4  # the most that a piece's halo may add along one axis, relative to the piece's own work
 
 # Correlation [separable, shapes].
 BOX_TAPS = 28  # from this many equal weights on, a sliding sum is faster

@@ -37,7 +37,7 @@ def central_slice(axis: Axis) -> slice | None:
 def _means(blocks: Any) -> Any:
     """Along the second axis. Dates can be subtracted, but not added."""
     if blocks.dtype.kind in "iuf":
-        return blocks.mean(1)
+        return blocks.sum(1, None if blocks.dtype.kind == 'f' else float) / blocks.shape[1]
     return blocks[:, 0] + (blocks - blocks[:, :1]).sum(1) / blocks.shape[1]
 
 

@@ -24,7 +24,7 @@ def centred_index(index: pd.Index, axis: Axis) -> pd.Index:
     if isinstance(index, pd.MultiIndex) or not (isinstance(index.dtype, np.dtype) or index.dtype.kind in "iuf"):
         return index.take(middle_cells(axis))
     labels = centres(index.to_numpy(), axis)
-    return (type(index) if labels.dtype.kind == "O" else pd.Index)(labels, name=index.name)
+    return (type(index) if labels.dtype.kind == "O" else pd.Index)(labels, name=index.name, copy=False)
 
 
 def _common_type(table: Any, name: str) -> np.dtype:

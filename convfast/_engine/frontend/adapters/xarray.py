@@ -24,7 +24,7 @@ def _resized(call: LabelledCall, x: Any) -> _Resized:
 
 def _centred(variable: xr.Variable, resized: _Resized) -> xr.Variable:
     if resized.keys().isdisjoint(variable.dims):
-        return variable
+        return variable.copy(deep=False)
     labels = variable.data if variable.chunks else variable.to_numpy()
     for number, dim in enumerate(variable.dims):
         if dim in resized:
@@ -32,28 +32,28 @@ def _centred(variable: xr.Variable, resized: _Resized) -> xr.Variable:
     return xr.Variable(variable.dims, labels, variable.attrs)
 
 
-def _coordinates(x: Any, resized: _Resized) -> xr.Coordinates:
-    variables, indexes = dict(x.coords.variables), dict(x.xindexes)
+def _coordinates(x: Any, resized: _Resized) -> tuple[dict[Any, xr.Variable], dict[Any, Any]]:
+    """The result's coordinates, and their indexes."""
+    variables, indexes, levels = dict(x.coords.variables), dict(x.xindexes), []
     broadcast = {dim for dim, axis in resized.items() if axis.size != x.sizes[dim]}
-    levels: dict[Any, Any] = {}
     for name, variable in list(variables.items()):
-        if resized.keys().isdisjoint(variable.dims):
-            continue
-        old = indexes.pop(name, None)
+        old = None if resized.keys().isdisjoint(variable.dims) else indexes.pop(name, None)
         if not broadcast.isdisjoint(variable.dims):
             del variables[name]
-        elif variable.dims != (name,):
+        elif variable.dims != (name,) or name not in resized:
             variables[name] = _centred(variable, resized)
-        elif isinstance(new := centred_index(variable.to_index() if old is None else old.to_pandas_index(), resized[name]), pd.MultiIndex):
-            levels[name] = xr.Coordinates.from_pandas_multiindex(new, name)
         else:
-            indexes[name] = xr.indexes.PandasIndex(new, name)
-            variables[name] = indexes[name].create_variables()[name]
-            variables[name].attrs = variable.attrs
-    for stacked in levels.values():
+            index = centred_index(variable.to_index() if old is None else old.to_pandas_index(), resized[name])
+            if isinstance(index, pd.MultiIndex):
+                levels.append(xr.Coordinates.from_pandas_multiindex(index, name))
+            else:
+                indexes[name] = xr.indexes.PandasIndex(index, name)
+                variables[name] = indexes[name].create_variables()[name]
+                variables[name].attrs = variable.attrs
+    for stacked in levels:
         variables.update(stacked.variables)
         indexes.update(stacked.xindexes)
-    return xr.Coordinates(variables, indexes)
+    return variables, indexes
 
 
 def _bank_dimension(x: Any) -> str:
@@ -85,7 +85,10 @@ def _on_array(call: LabelledCall, x: xr.DataArray) -> Any:
         result.encoding = {}
         return result
     dims = x.dims if values.ndim == x.ndim else (_bank_dimension(x), *x.dims)
-    return _with_keys(call, x, xr.DataArray(values, _coordinates(x, _resized(call, x)), dims, x.name, x.attrs))
+    coords, indexes = _coordinates(x, _resized(call, x))
+    # The usual path would copy and check every coordinate again, which doubles what labels cost.
+    result = xr.DataArray(xr.Variable(dims, values, x.attrs), coords, name=x.name, indexes=indexes, fastpath=True)
+    return _with_keys(call, x, result)
 
 
 def _widest(x: xr.Dataset, numeric: Mapping[Hashable, xr.Variable], axes: list[Any] | None) -> xr.Variable:
@@ -140,7 +143,7 @@ def _on_dataset(call: LabelledCall, x: xr.Dataset) -> Any:
             variables[name] = xr.Variable((*stacked, *variable.dims), values, variable.attrs)
         else:
             variables[name] = _centred(variable, resized)
-    return _with_keys(call, x, xr.Dataset(variables, _coordinates(x, resized), x.attrs))
+    return _with_keys(call, x, xr.Dataset(variables, xr.Coordinates(*_coordinates(x, resized)), x.attrs))
 
 
 def adapt(call: LabelledCall, x: Any) -> Any:
