@@ -1,6 +1,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from convfast._engine.frontend.requests import Request
 
 def call(
@@ -12,3 +14,4 @@ def call(
     workers: int | None = None,
     bank_keys: list[Any] | None = None,
 ) -> Any: ...
+def run(translate: Callable[..., Any], x: np.ndarray, stencil: Any, out: np.ndarray, *options: Any) -> np.ndarray: ...
