@@ -8,12 +8,14 @@ import numpy as np
 
 from convfast._engine.core.validate import Border, Padding, PerAxis
 from convfast._engine.frontend.call import call
+from convfast._engine.frontend.keywords import teaching
 from convfast._engine.ops.rank.request import RankRequest
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
 
 
+@teaching
 def median_filter(
     x: ArrayLike,
     window: PerAxis | np.ndarray,
@@ -26,6 +28,7 @@ def median_filter(
     ceil: bool = False,
     axes: PerAxis | None = None,
     nan: str = "propagate",
+    min_count: int = 1,
     dtype: DTypeLike | None = None,
     out: np.ndarray | None = None,
     workers: int | None = None,
@@ -37,10 +40,11 @@ def median_filter(
     >>> median_filter([1.0, 2.0, 90.0, 4.0, 5.0], 3)
     array([1.5, 2. , 4. , 5. , 4.5])
     """
-    options = (stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    options = (stride, padding, border, fill, dilation, ceil, axes, nan, dtype, min_count)
     return call(RankRequest, (0.5, options), x, window, out, workers)
 
 
+@teaching
 def median_pool(
     x: ArrayLike,
     window: PerAxis | np.ndarray,
@@ -53,6 +57,7 @@ def median_pool(
     ceil: bool = False,
     axes: PerAxis | None = None,
     nan: str = "propagate",
+    min_count: int = 1,
     dtype: DTypeLike | None = None,
     out: np.ndarray | None = None,
     workers: int | None = None,
@@ -62,10 +67,11 @@ def median_pool(
     >>> median_pool([1, 90, 2, 4, 6, 5], 3)
     array([2, 5])
     """
-    options = (stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    options = (stride, padding, border, fill, dilation, ceil, axes, nan, dtype, min_count)
     return call(RankRequest, (0.5, options), x, window, out, workers)
 
 
+@teaching
 def quantile_filter(
     x: ArrayLike,
     window: PerAxis | np.ndarray,
@@ -79,6 +85,7 @@ def quantile_filter(
     ceil: bool = False,
     axes: PerAxis | None = None,
     nan: str = "propagate",
+    min_count: int = 1,
     dtype: DTypeLike | None = None,
     out: np.ndarray | None = None,
     workers: int | None = None,
@@ -88,5 +95,5 @@ def quantile_filter(
     >>> quantile_filter([0.0, 4.0, 8.0, 2.0], 3, 0.25, padding="valid")
     array([2., 3.])
     """
-    options = (stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    options = (stride, padding, border, fill, dilation, ceil, axes, nan, dtype, min_count)
     return call(RankRequest, (q, options), x, window, out, workers)

@@ -8,12 +8,14 @@ import numpy as np
 
 from convfast._engine.core.validate import Border, Padding, PerAxis
 from convfast._engine.frontend.call import call
+from convfast._engine.frontend.keywords import teaching
 from convfast._engine.ops.pool.request import PoolRequest
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
 
 
+@teaching
 def sum_filter(
     x: ArrayLike,
     window: PerAxis | np.ndarray,
@@ -26,6 +28,7 @@ def sum_filter(
     ceil: bool = False,
     axes: PerAxis | None = None,
     nan: str = "propagate",
+    min_count: int = 1,
     dtype: DTypeLike | None = None,
     out: np.ndarray | None = None,
     workers: int | None = None,
@@ -35,10 +38,11 @@ def sum_filter(
     >>> sum_filter([1, 5, 3, 4], 3)
     array([ 6.,  9., 12.,  7.])
     """
-    options = ("sum", stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    options = ("sum", stride, padding, border, fill, dilation, ceil, axes, nan, dtype, min_count)
     return call(PoolRequest, options, x, window, out, workers)
 
 
+@teaching
 def sum_pool(
     x: ArrayLike,
     window: PerAxis | np.ndarray,
@@ -51,6 +55,7 @@ def sum_pool(
     ceil: bool = False,
     axes: PerAxis | None = None,
     nan: str = "propagate",
+    min_count: int = 1,
     dtype: DTypeLike | None = None,
     out: np.ndarray | None = None,
     workers: int | None = None,
@@ -60,10 +65,11 @@ def sum_pool(
     >>> sum_pool([1, 5, 3, 4], 2)
     array([6., 7.])
     """
-    options = ("sum", stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    options = ("sum", stride, padding, border, fill, dilation, ceil, axes, nan, dtype, min_count)
     return call(PoolRequest, options, x, window, out, workers)
 
 
+@teaching
 def var_filter(
     x: ArrayLike,
     window: PerAxis | np.ndarray,
@@ -77,6 +83,7 @@ def var_filter(
     ceil: bool = False,
     axes: PerAxis | None = None,
     nan: str = "propagate",
+    min_count: int = 1,
     dtype: DTypeLike | None = None,
     out: np.ndarray | None = None,
     workers: int | None = None,
@@ -89,10 +96,11 @@ def var_filter(
     >>> var_filter([1, 1, 1, 4, 4], 3)
     array([0., 0., 2., 2., 0.])
     """
-    options = ("var", stride, padding, border, fill, dilation, ceil, axes, nan, dtype, ddof)
+    options = ("var", stride, padding, border, fill, dilation, ceil, axes, nan, dtype, min_count, ddof)
     return call(PoolRequest, options, x, window, out, workers)
 
 
+@teaching
 def std_filter(
     x: ArrayLike,
     window: PerAxis | np.ndarray,
@@ -106,6 +114,7 @@ def std_filter(
     ceil: bool = False,
     axes: PerAxis | None = None,
     nan: str = "propagate",
+    min_count: int = 1,
     dtype: DTypeLike | None = None,
     out: np.ndarray | None = None,
     workers: int | None = None,
@@ -115,5 +124,5 @@ def std_filter(
     >>> std_filter([1e9, 1e9, 1e9 + 1], 2)
     array([0. , 0. , 0.5])
     """
-    options = ("std", stride, padding, border, fill, dilation, ceil, axes, nan, dtype, ddof)
+    options = ("std", stride, padding, border, fill, dilation, ceil, axes, nan, dtype, min_count, ddof)
     return call(PoolRequest, options, x, window, out, workers)

@@ -8,12 +8,14 @@ import numpy as np
 
 from convfast._engine.core.validate import Border, Padding, PerAxis
 from convfast._engine.frontend.call import call
+from convfast._engine.frontend.keywords import teaching
 from convfast._engine.ops.pool.request import MorphologyRequest
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
 
 
+@teaching
 def opening(
     x: ArrayLike,
     window: PerAxis | np.ndarray,
@@ -26,6 +28,7 @@ def opening(
     ceil: bool = False,
     axes: PerAxis | None = None,
     nan: str = "propagate",
+    min_count: int = 1,
     dtype: DTypeLike | None = None,
     out: np.ndarray | None = None,
     workers: int | None = None,
@@ -40,10 +43,11 @@ def opening(
     >>> opening([0, 9, 0, 5, 6, 7, 0], 3)
     array([0, 0, 0, 5, 5, 5, 0])
     """
-    options = (stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    options = (stride, padding, border, fill, dilation, ceil, axes, nan, dtype, min_count)
     return call(MorphologyRequest, ("min", False, options), x, window, out, workers)
 
 
+@teaching
 def closing(
     x: ArrayLike,
     window: PerAxis | np.ndarray,
@@ -56,6 +60,7 @@ def closing(
     ceil: bool = False,
     axes: PerAxis | None = None,
     nan: str = "propagate",
+    min_count: int = 1,
     dtype: DTypeLike | None = None,
     out: np.ndarray | None = None,
     workers: int | None = None,
@@ -65,10 +70,11 @@ def closing(
     >>> closing([5, 5, 0, 6, 6], 3)
     array([5, 5, 5, 6, 6])
     """
-    options = (stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    options = (stride, padding, border, fill, dilation, ceil, axes, nan, dtype, min_count)
     return call(MorphologyRequest, ("max", False, options), x, window, out, workers)
 
 
+@teaching
 def top_hat(
     x: ArrayLike,
     window: PerAxis | np.ndarray,
@@ -81,6 +87,7 @@ def top_hat(
     ceil: bool = False,
     axes: PerAxis | None = None,
     nan: str = "propagate",
+    min_count: int = 1,
     dtype: DTypeLike | None = None,
     out: np.ndarray | None = None,
     workers: int | None = None,
@@ -90,10 +97,11 @@ def top_hat(
     >>> top_hat([0, 9, 0, 5, 6, 7, 0], 3)
     array([0, 9, 0, 0, 1, 2, 0])
     """
-    options = (stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    options = (stride, padding, border, fill, dilation, ceil, axes, nan, dtype, min_count)
     return call(MorphologyRequest, ("min", True, options), x, window, out, workers)
 
 
+@teaching
 def black_hat(
     x: ArrayLike,
     window: PerAxis | np.ndarray,
@@ -106,6 +114,7 @@ def black_hat(
     ceil: bool = False,
     axes: PerAxis | None = None,
     nan: str = "propagate",
+    min_count: int = 1,
     dtype: DTypeLike | None = None,
     out: np.ndarray | None = None,
     workers: int | None = None,
@@ -115,5 +124,5 @@ def black_hat(
     >>> black_hat([5, 5, 0, 6, 6], 3)
     array([0, 0, 5, 0, 0])
     """
-    options = (stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    options = (stride, padding, border, fill, dilation, ceil, axes, nan, dtype, min_count)
     return call(MorphologyRequest, ("max", True, options), x, window, out, workers)

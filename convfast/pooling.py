@@ -9,12 +9,14 @@ import numpy as np
 
 from convfast._engine.core.validate import Border, Padding, PerAxis, integer, is_sequence, per_axis
 from convfast._engine.frontend.call import call
+from convfast._engine.frontend.keywords import teaching
 from convfast._engine.ops.pool.request import PoolRequest, as_footprint
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
 
 
+@teaching
 def max_pool(
     x: ArrayLike,
     window: PerAxis | np.ndarray,
@@ -27,6 +29,7 @@ def max_pool(
     ceil: bool = False,
     axes: PerAxis | None = None,
     nan: str = "propagate",
+    min_count: int = 1,
     dtype: DTypeLike | None = None,
     out: np.ndarray | None = None,
     workers: int | None = None,
@@ -38,15 +41,17 @@ def max_pool(
     border: "ignore" leaves outside cells out; the borders of `correlate` work too.
     ceil: add a last, partial window if it starts before the data ends.
     nan: "propagate" gives NaN if any cell is; "omit", only if all are.
+    min_count: a window with fewer valid cells gives NaN. Above 1, integers therefore give floats.
     The other options are those of `correlate`.
 
     >>> max_pool([1, 5, 2, 4, 3], 2, ceil=True)
     array([5, 4, 3])
     """
-    options = ("max", stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    options = ("max", stride, padding, border, fill, dilation, ceil, axes, nan, dtype, min_count)
     return call(PoolRequest, options, x, window, out, workers)
 
 
+@teaching
 def min_pool(
     x: ArrayLike,
     window: PerAxis | np.ndarray,
@@ -59,6 +64,7 @@ def min_pool(
     ceil: bool = False,
     axes: PerAxis | None = None,
     nan: str = "propagate",
+    min_count: int = 1,
     dtype: DTypeLike | None = None,
     out: np.ndarray | None = None,
     workers: int | None = None,
@@ -68,10 +74,11 @@ def min_pool(
     >>> min_pool([1, 5, 2, 4, 3], 2)
     array([1, 2])
     """
-    options = ("min", stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    options = ("min", stride, padding, border, fill, dilation, ceil, axes, nan, dtype, min_count)
     return call(PoolRequest, options, x, window, out, workers)
 
 
+@teaching
 def avg_pool(
     x: ArrayLike,
     window: PerAxis | np.ndarray,
@@ -84,6 +91,7 @@ def avg_pool(
     ceil: bool = False,
     axes: PerAxis | None = None,
     nan: str = "propagate",
+    min_count: int = 1,
     dtype: DTypeLike | None = None,
     out: np.ndarray | None = None,
     workers: int | None = None,
@@ -93,10 +101,11 @@ def avg_pool(
     >>> avg_pool([1, 5, 2, 4, 8], 2, ceil=True)
     array([3., 3., 8.])
     """
-    options = ("mean", stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    options = ("mean", stride, padding, border, fill, dilation, ceil, axes, nan, dtype, min_count)
     return call(PoolRequest, options, x, window, out, workers)
 
 
+@teaching
 def max_filter(
     x: ArrayLike,
     window: PerAxis | np.ndarray,
@@ -109,6 +118,7 @@ def max_filter(
     ceil: bool = False,
     axes: PerAxis | None = None,
     nan: str = "propagate",
+    min_count: int = 1,
     dtype: DTypeLike | None = None,
     out: np.ndarray | None = None,
     workers: int | None = None,
@@ -118,10 +128,11 @@ def max_filter(
     >>> max_filter([1, 5, 2, 4, 3], 3)
     array([5, 5, 5, 4, 4])
     """
-    options = ("max", stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    options = ("max", stride, padding, border, fill, dilation, ceil, axes, nan, dtype, min_count)
     return call(PoolRequest, options, x, window, out, workers)
 
 
+@teaching
 def min_filter(
     x: ArrayLike,
     window: PerAxis | np.ndarray,
@@ -134,6 +145,7 @@ def min_filter(
     ceil: bool = False,
     axes: PerAxis | None = None,
     nan: str = "propagate",
+    min_count: int = 1,
     dtype: DTypeLike | None = None,
     out: np.ndarray | None = None,
     workers: int | None = None,
@@ -143,10 +155,11 @@ def min_filter(
     >>> min_filter([1, 5, 2, 4, 3], 3)
     array([1, 1, 2, 2, 3])
     """
-    options = ("min", stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    options = ("min", stride, padding, border, fill, dilation, ceil, axes, nan, dtype, min_count)
     return call(PoolRequest, options, x, window, out, workers)
 
 
+@teaching
 def mean_filter(
     x: ArrayLike,
     window: PerAxis | np.ndarray,
@@ -159,6 +172,7 @@ def mean_filter(
     ceil: bool = False,
     axes: PerAxis | None = None,
     nan: str = "propagate",
+    min_count: int = 1,
     dtype: DTypeLike | None = None,
     out: np.ndarray | None = None,
     workers: int | None = None,
@@ -168,10 +182,11 @@ def mean_filter(
     >>> mean_filter([1, 5, 3, 4, 2], 3)
     array([3., 3., 4., 3., 3.])
     """
-    options = ("mean", stride, padding, border, fill, dilation, ceil, axes, nan, dtype)
+    options = ("mean", stride, padding, border, fill, dilation, ceil, axes, nan, dtype, min_count)
     return call(PoolRequest, options, x, window, out, workers)
 
 
+@teaching
 def output_shape(
     shape: int | Sequence[int],
     window: PerAxis | np.ndarray,

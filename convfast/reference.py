@@ -213,6 +213,7 @@ def _pool(
     ceil: bool = False,
     axes: Any = None,
     nan: str = "propagate",
+    min_count: int = 1,
 ) -> Any:
     x, window = _nested(x), _nested(window)
     along = _axes(axes, len(_shape(x)))
@@ -223,7 +224,7 @@ def _pool(
         if not pairs:
             raise ValueError("a window holds no cell")
         valid = [value for _, value in pairs if value == value]
-        return reduce(valid) if len(valid) == len(pairs) or (valid and nan == "omit") else NAN
+        return reduce(valid) if len(valid) >= min_count and (nan == "omit" or len(valid) == len(pairs)) else NAN
 
     steps = sides if stride is None else stride
     return _slide(x, cells, sides, reduced, padding, border, _fill(fill, nan), steps, dilation, along, ceil)

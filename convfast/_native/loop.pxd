@@ -23,7 +23,8 @@ cdef enum:  # of `pointwise`, on taps a, b, c
     ZERO_NAN
     SPREAD_NAN  # b, or NaN where a is
     OFFSET  # a + scale
-    RATIO  # scale * a / b, and NaN where b is 0
+    RATIO  # scale * a / b, and NaN unless b is above `too_few`
+    ENOUGH  # a, and NaN unless b is above `too_few`
     IMPUTE  # a + scale * b * c, where 0 times infinity is 0
     TRUNCATE
     # In float64 only. With a single tap, that is b, and a is left out.
@@ -52,6 +53,7 @@ cdef struct Operands:
     const Py_ssize_t* taps  # byte offsets from the source; for `weigh`, a table of Columns
     const void* values  # in the loop's own type
     double scale
+    double too_few  # for `pointwise`: the greatest count or weight that gives NaN
     # For `combine`, after the taps:
     int halvings  # keep every other lane, this many times
     bint pairwise  # and merge the lanes that are dropped into them

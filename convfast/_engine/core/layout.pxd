@@ -74,3 +74,11 @@ cdef inline Operand item_of(Operand operand, Size index) noexcept nogil:
 cdef inline bint is_plain(const Operand* operand) noexcept nogil:
     """Whether it is read as one block that no step changes."""
     return operand.parts == 1 and operand.mask_slot == NO_MASK
+
+
+cdef inline Operand moved(Operand operand, int axis, Size count) noexcept:
+    """Without its first `count` elements along an axis."""
+    operand.offset += count * operand.strides[axis]
+    if operand.mask_slot != NO_MASK:
+        operand.mask_offset += count * operand.mask_strides[axis]
+    return operand

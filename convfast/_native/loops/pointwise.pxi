@@ -14,6 +14,7 @@ cdef inline void pointwise_plane(const real* source, real* target, Plane plane, 
                                  int OPERATION) noexcept nogil:
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(real), x, _row
     cdef Vec[real] zero = splat(<real>0), one = splat(<real>1), scale = splat(<real>operands.scale), a, b, c
+    cdef Vec[real] too_few = splat(<real>operands.too_few)
     cdef Truncation rule
     if OPERATION == TRUNCATE:
         rule = operands.truncation[0]
@@ -35,7 +36,9 @@ cdef inline void pointwise_plane(const real* source, real* target, Plane plane, 
                 a = add(a, scale)
             elif OPERATION == RATIO:
                 b = load(<const real*>at(source + x, operands.taps[1]))
-                a = if_equal(b, zero, splat(<real>NAN), multiply(quotient(a, b), scale))
+                a = if_less(too_few, b, multiply(quotient(a, b), scale), splat(<real>NAN))
+            elif OPERATION == ENOUGH:
+                a = if_less(too_few, load(<const real*>at(source + x, operands.taps[1])), a, splat(<real>NAN))
             elif OPERATION == IMPUTE:
                 b = multiply(load(<const real*>at(source + x, operands.taps[1])), scale)
                 c = load(<const real*>at(source + x, operands.taps[2]))
@@ -65,6 +68,8 @@ cdef int pointwise(const real* source, real* target, const Plane* plane, const O
         pointwise_plane(source, target, plane[0], operands[0], OFFSET)
     elif operands.operation == RATIO:
         pointwise_plane(source, target, plane[0], operands[0], RATIO)
+    elif operands.operation == ENOUGH:
+        pointwise_plane(source, target, plane[0], operands[0], ENOUGH)
     elif operands.operation == IMPUTE:
         pointwise_plane(source, target, plane[0], operands[0], IMPUTE)
     elif operands.operation == TRUNCATE:

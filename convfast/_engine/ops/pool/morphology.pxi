@@ -23,13 +23,6 @@ cdef Size crop(Axis* axis, Size first, Size outputs) noexcept:
     return kept
 
 
-cdef inline Operand moved(Operand operand, int axis, Size count) noexcept:
-    operand.offset += count * operand.strides[axis]
-    if operand.mask_slot != NO_MASK:
-        operand.mask_offset += count * operand.mask_strides[axis]
-    return operand
-
-
 cdef const Size* strides_of_outputs(Schedule schedule, const Size* strides, const Axis* window) except NULL:
     cdef Size* result = <Size*>schedule.arena.take(schedule.ndim * sizeof(Size))
     for axis in range(schedule.ndim):

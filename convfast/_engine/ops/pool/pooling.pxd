@@ -28,6 +28,7 @@ cdef struct Reduction:
     bint slides  # whether long sums may be, which associates their terms differently from output to output
     bint averages  # whether a SUM becomes a mean
     double ddof
+    double min_count  # fewer valid cells give NaN; above 1, the work is in floats
 
 
 cdef class Reducer:
@@ -56,4 +57,5 @@ cdef class Pooling(Plan):
 
 cdef int add_mask_stage(Schedule schedule, const Axis* window, const Factor* cells, bint omit, Operand source,
                         Operand destination) except -1
+cdef View where_enough(Builder builder, const Reduction* reduction, Operand source, View result) except *
 cdef Reducer reducer_of(Builder builder, int operation, View source, double scale, int element)

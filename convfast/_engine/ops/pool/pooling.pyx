@@ -12,7 +12,7 @@ from convfast._engine.core.factors cimport Side, Weigher, advance, terms_per_sum
 from convfast._engine.core.geometry cimport (IGNORE, MAX_AXES, WRAP, Geometry, batch_axis, bounded, distinct_taps,
                                              divide_up, drop_overhang, drops_cells, is_batch, overrun, span_of,
                                              window_outputs, window_record, window_taps)
-from convfast._engine.core.layout cimport (NO_MASK, element_type, is_plain, mask_of, pack_strides, read_number,
+from convfast._engine.core.layout cimport (NO_MASK, element_type, is_plain, mask_of, moved, pack_strides, read_number,
                                            real_number)
 from convfast._engine.runtime.plan cimport miniature
 from convfast._native.loop cimport *
@@ -106,17 +106,26 @@ cdef class Pooling(Plan):
         super().__init__(geometry, dtype)
         self.request, self.takes_footprint, self.double = request, takes_footprint, request.double
         self.reduction = Reduction(OPERATIONS.get(request.operation, MAX), element_type(work), NULL, read_number(fill),
-                                   request.nan == "omit", True, request.operation == "mean", request.ddof)
+                                   request.nan == "omit", True, request.operation == "mean", request.ddof,
+                                   min(request.min_count, 2**1000))
 
     cdef const Factor* read_window(self, Schedule schedule, stencil, Size* taps) except? NULL:
         """Fill in the taps. Returns the footprint, or NULL for a box."""
-        if not self.takes_footprint:
+        cdef const Factor* cells = NULL
+        cdef double count = 1
+        if self.takes_footprint:
+            stencil = stencil if cnp.PyArray_CheckExact(stencil) else as_array(stencil, "window")
+            if cnp.PyArray_NDIM(stencil) != self.geometry.count:
+                raise ValueError(f"window has shape {stencil.shape}, but {self.geometry.count} axes are filtered")
+            cells = read_footprint(schedule, self.geometry, stencil, taps)
+        else:
             read_sides(stencil, self.geometry.count, taps)
-            return NULL
-        stencil = stencil if cnp.PyArray_CheckExact(stencil) else as_array(stencil, "window")
-        if cnp.PyArray_NDIM(stencil) != self.geometry.count:
-            raise ValueError(f"window has shape {stencil.shape}, but {self.geometry.count} axes are filtered")
-        return read_footprint(schedule, self.geometry, stencil, taps)
+        for side in taps[:self.geometry.count]:
+            count *= side
+        count = count if cells == NULL else cells.traits.total
+        if self.reduction.min_count > count:
+            raise ValueError(f"min_count={self.request.min_count} is more than the window's {count:.0f} cells")
+        return cells
 
     cdef int check_cells(self, const Axis* window, const Factor* cells, x) except -1:
         """That every window holds a cell."""
@@ -139,7 +148,7 @@ cdef class Pooling(Plan):
         cdef const Factor* cells = self.read_window(schedule, stencil, taps)
         self.geometry.place(<Size*>cnp.PyArray_DIMS(x), taps, window, "window")
         self.check_cells(window, cells, x)
-        if counts_cells(self.reduction.operation):
+        if counts_repeats(&self.reduction):
             check_mean_reach(window, schedule.ndim)
         if schedule.windows is not None:
             schedule.windows.append(window_record(window, schedule.ndim))

@@ -6,7 +6,7 @@ cdef (int, int) narrow_types(const Reduction* reduction, const Axis* window, int
     cdef bint overlaps = False
     if (reduction.operation != SUM or reduction.cells != NULL or reduction.omit or reduction.work != F4
             or not is_plain(source) or source.swapped or source.is_bool or source.type not in (U1, U2)
-            or not (0 <= fill < 256 and fill == floor(fill))):
+            or not (0 <= fill < 256 and fill == floor(fill)) or reduction.min_count > 1):
         return reduction.work, reduction.work
     for axis in window[:ndim]:
         overlaps |= axis.stride < axis.taps
@@ -21,6 +21,42 @@ cdef Number extreme_value(int element, bint is_highest) noexcept:
         return real_number(INFINITY if is_highest else -INFINITY)
     cdef uint64_t highest = <uint64_t>-1 >> (64 - 8 * size_of(element) + is_signed(element))
     return Number(0, 0, highest if is_highest else ~highest if is_signed(element) else 0)
+
+
+cdef inline bint counts_repeats(const Reduction* reduction) noexcept:
+    """Whether it matters how often a border repeats a cell."""
+    return counts_cells(reduction.operation) or reduction.min_count > 1
+
+
+cdef View over_window(const Reduction* reduction, Reducer reducer, const MeanDivisor* divisor) except *:
+    cdef Builder builder = reducer.builder
+    cdef uint64_t axes = 0
+    reducer.slides = reduction.slides and reducer.operation != MOMENTS
+    if reduction.cells != NULL:
+        return reducer.footprint(reduction.cells, divisor)
+    for axis in range(builder.ndim):
+        axes |= <uint64_t>(not is_batch(builder.tiling.axes + axis)) << axis
+    return reducer.box(axes, divisor)
+
+
+cdef View by_count(Builder builder, int operation, View values, View counts, double min_count, double scale) except *:
+    """A RATIO or ENOUGH, where the counts are multiplied by `scale`."""
+    values = builder.pointwise(operation, [values, counts], 2)
+    builder.drafts.back().step.action.operands.too_few = (min_count - 1) * scale
+    return values
+
+
+cdef View where_enough(Builder builder, const Reduction* reduction, Operand source, View result) except *:
+    """The result, but NaN where its window has too few valid cells. Only the source's real part is counted."""
+    cdef Number nan = real_number(NAN)
+    cdef bint may_lack_cells = reduction.omit
+    for axis in builder.tiling.axes[:builder.ndim]:
+        may_lack_cells |= drops_cells(&axis)
+    if reduction.min_count <= 1 or not may_lack_cells:
+        return result
+    cdef View cells = builder.read_parts(source, reduction.fill, nan, nan, builder.type).real
+    cells = over_window(reduction, reducer_of(builder, SUM, builder.pointwise(PRESENT, &cells, 1), 1, builder.type), NULL)
+    return by_count(builder, ENOUGH, result, cells, reduction.min_count, 1)
 
 
 @cython.final
@@ -38,31 +74,27 @@ cdef class PoolRecipe(Recipe):
             return self.mean(builder) if self.reduction.averages else self.total(builder)
         return self.extreme(builder)
 
-    cdef View over_window(self, Reducer reducer, const MeanDivisor* divisor) except *:
-        cdef Builder builder = reducer.builder
-        cdef uint64_t axes = 0
-        reducer.slides = self.reduction.slides and reducer.operation != MOMENTS
-        if self.reduction.cells != NULL:
-            return reducer.footprint(self.reduction.cells, divisor)
-        for axis in range(builder.ndim):
-            axes |= <uint64_t>(not is_batch(builder.tiling.axes + axis)) << axis
-        return reducer.box(axes, divisor)
+    cdef int write_where_enough(self, Builder builder, Parts parts) except -1:
+        for index in range(parts.count):
+            part_at(&parts, index)[0] = where_enough(builder, &self.reduction, self.source, part_at(&parts, index)[0])
+        return builder.write_parts(parts, self.destination)
 
     cdef int extreme(self, Builder builder) except -1:
-        cdef int operation = self.reduction.operation, work = builder.type, result = self.destination.type
+        cdef const Reduction* reduction = &self.reduction
+        cdef int operation = reduction.operation, work = builder.type, result = self.destination.type
         cdef Number neutral = extreme_value(work, operation == MIN), hidden = real_number(NAN)
         cdef Taps taps
         if not is_float(work):
             hidden = neutral = real_number(operation == MIN) if self.source.is_bool else neutral
-        elif self.reduction.omit:
+        elif reduction.omit:
             operation, neutral = NANMAX if operation == MAX else NANMIN, hidden
-        cdef Parts parts = builder.read_parts(self.source, self.reduction.fill, neutral, hidden, work)
-        parts.real = self.over_window(reducer_of(builder, operation, parts.real, 1, work), NULL)
+        cdef Parts parts = builder.read_parts(self.source, reduction.fill, neutral, hidden, work)
+        parts.real = over_window(reduction, reducer_of(builder, operation, parts.real, 1, work), NULL)
         if not is_float(work) and not is_float(result) and is_signed(work) != is_signed(result):  # both of 64 bits
             taps.push_back(builder.copy(parts.real, work))
             taps.push_back(builder.copy(builder.constant(extreme_value(result, result == I8)), work))
             parts.real = reducer_of(builder, MIN if result == I8 else MAX, taps[0], 1, work).combine(taps)
-        return builder.write_parts(parts, self.destination)
+        return self.write_where_enough(builder, parts)
 
     cdef int mean(self, Builder builder) except -1:
         cdef const Reduction* reduction = &self.reduction
@@ -72,7 +104,6 @@ cdef class PoolRecipe(Recipe):
         cdef bint is_integer = not is_float(self.source.type) and fabs(fill) < 2**16 and fill == floor(fill)
         cdef double scale = 1 if is_integer else 1 / power_of_two_from(count)  # so that no sum can overflow
         cdef bint is_counted = False
-        cdef View[2] ratio
         for axis in range(builder.ndim):
             is_counted |= drops_cells(axes + axis)
         read_as, partial = narrow_types(reduction, axes, builder.ndim, &self.source)
@@ -84,10 +115,11 @@ cdef class PoolRecipe(Recipe):
             else:
                 present = builder.staged(builder.constant(real_number(1)), real_number(1), real_number(0), partial)
                 builder.reads_integers = False
-            ratio[1] = self.over_window(reducer_of(builder, SUM, present, scale, partial), NULL)
+            counts = over_window(reduction, reducer_of(builder, SUM, present, scale, partial), NULL)
             for index in range(parts.count):
-                ratio[0] = self.over_window(reducer_of(builder, SUM, part_at(&parts, index)[0], scale, partial), NULL)
-                part_at(&parts, index)[0] = builder.pointwise(RATIO, ratio, 2)
+                part = part_at(&parts, index)
+                part[0] = over_window(reduction, reducer_of(builder, SUM, part[0], scale, partial), NULL)
+                part[0] = by_count(builder, RATIO, part[0], counts, reduction.min_count, scale)
             return builder.write_parts(parts, self.destination)
 
         cdef MeanDivisor divisor = MeanDivisor(scale if is_counted else scale * count, is_counted, False, NULL)
@@ -99,26 +131,23 @@ cdef class PoolRecipe(Recipe):
             divisor.to_bytes = byte_division(builder, <Size>count)
         for index in range(parts.count):
             part = part_at(&parts, index)
-            part[0] = self.over_window(reducer_of(builder, SUM, part[0], scale, partial), &divisor)
-        return builder.write_parts(parts, self.destination)
+            part[0] = over_window(reduction, reducer_of(builder, SUM, part[0], scale, partial), &divisor)
+        return self.write_where_enough(builder, parts)
 
     cdef int total(self, Builder builder) except -1:
         cdef const Reduction* reduction = &self.reduction
         cdef MeanDivisor one = MeanDivisor(1, False, True, NULL)  # so that the last step widens the sums
-        cdef View[2] taps
         read_as, partial = narrow_types(reduction, builder.tiling.axes, builder.ndim, &self.source)
         cdef Parts parts = builder.read_parts(self.source, reduction.fill, real_number(NAN if reduction.omit else 0),
                                               real_number(NAN), read_as)
-        if reduction.omit:  # a count over itself is NaN where no cell is left
-            present = builder.drop_missing(&parts)
-            taps[0] = taps[1] = self.over_window(reducer_of(builder, SUM, present, 1, partial), NULL)
-            taps[0] = builder.pointwise(RATIO, taps, 2)
+        if reduction.omit:
+            counts = over_window(reduction, reducer_of(builder, SUM, builder.drop_missing(&parts), 1, partial), NULL)
         for index in range(parts.count):
             part = part_at(&parts, index)
-            part[0] = taps[1] = self.over_window(reducer_of(builder, SUM, part[0], 1, partial), &one)
+            part[0] = over_window(reduction, reducer_of(builder, SUM, part[0], 1, partial), &one)
             if reduction.omit:
-                part[0] = builder.pointwise(SPREAD_NAN, taps, 2)
-        return builder.write_parts(parts, self.destination)
+                part[0] = by_count(builder, ENOUGH, part[0], counts, reduction.min_count, 1)
+        return builder.write_parts(parts, self.destination) if reduction.omit else self.write_where_enough(builder, parts)
 
     cdef int spread(self, Builder builder) except -1:
         """A variance or a standard deviation."""
@@ -136,11 +165,11 @@ cdef class PoolRecipe(Recipe):
         if cell_count(reduction, builder.tiling) == 1:  # there must be a last merge
             taps.assign(1, reducer.source)
             reducer.source = reducer.combine(taps)
-        cdef View result = self.over_window(reducer, NULL)
+        cdef View result = over_window(reduction, reducer, NULL)
         draft = &builder.drafts.back()
         draft.step.action.operands.operation, draft.step.action.operands.divisor = reduction.operation, reduction.ddof
         draft.narrow_types = 1 << AS_FLOAT32
-        return builder.write_parts(Parts(1, result, result), self.destination)
+        return self.write_where_enough(builder, Parts(1, result, result))
 
 
 cdef inline double cell_count(const Reduction* reduction, Tiling tiling) noexcept:
@@ -155,7 +184,7 @@ cdef double power_of_two_from(double size) noexcept:
 
 cdef Demand pool_demand(const Reduction* reduction, const Axis* window, int ndim, const Operand* source) noexcept:
     cdef bint is_mean = reduction.operation == SUM, is_long = False
-    cdef int copies = source.parts + (is_mean and reduction.omit)
+    cdef int copies = source.parts + ((is_mean and reduction.omit) or reduction.min_count > 1)
     cdef double cycles = 5 + 4 * is_mean, inputs = 1, longest = 0
     for axis in window[:ndim]:
         cycles += min(axis.taps, 8) + 1 if axis.taps > 1 else 0
@@ -164,7 +193,7 @@ cdef Demand pool_demand(const Reduction* reduction, const Axis* window, int ndim
         cycles += 3 * longest
     is_long = longest > DIRECT_TAPS
     if reduction.operation >= MOMENTS:
-        copies = 4
+        copies += 3
     return Demand(size_of(narrow_types(reduction, window, ndim, source)[1]),
                   copies * (2 + is_long + 2 * (reduction.cells != NULL)),
                   cycles * copies * (pow(inputs, 0.7) if inputs > 1 else 1), 1, -1, 0, True)
@@ -176,23 +205,30 @@ cdef int add_reduction(Schedule schedule, Reduction reduction, const Axis* given
     cdef Axis* window = schedule.new_window(given)
     cdef Axis* axis
     cdef Split halves
+    cdef Operand inputs, outputs
     for index in range(schedule.ndim if reduction.cells == NULL else 0):
         # In a window longer than the array, overhang never matters, and a repeated cell only to a mean that counts it.
         axis = window + index
         drop_overhang(axis)
-        if not counts_cells(reduction.operation) or axis.border == IGNORE:
+        if not counts_repeats(&reduction) or axis.border == IGNORE:
             distinct_taps(axis)
+    if reduction.min_count > 2**24:  # float32 cannot count so far
+        reduction.work = F8
     cdef Demand demand = pool_demand(&reduction, window, schedule.ndim, &source)
     demand.untiled_axis = untiled_axis
     cdef Tiling tiling = tiling_for(schedule, window, &source, &destination, demand)
 
     cdef int longest = tiling.longest_outer_axis() if tiling.is_mostly_halo and reduction.cells == NULL else -1
     cdef bint is_separable = source.mask_slot == NO_MASK and not (reduction.operation == SUM and reduction.omit)
-    is_separable &= reduction.operation < MOMENTS
+    is_separable &= reduction.operation < MOMENTS and reduction.min_count <= 1
     if longest >= 0 and is_separable and tiling.split(window, longest, destination, reduction.work, source.parts, False,
-                                                      &halves):
-        add_reduction(schedule, reduction, halves.inner, source, halves.middle, -1)
-        return add_reduction(schedule, reduction, halves.outer, halves.middle, destination, halves.untiled_axis)
+                                                      &halves, True):
+        for number in range(halves.pieces):
+            inputs, outputs = source, destination
+            piece = tiling.piece(halves, number, &inputs, &outputs)
+            add_reduction(schedule, reduction, piece.inner, inputs, piece.middle, -1)
+            add_reduction(schedule, reduction, piece.outer, piece.middle, outputs, piece.untiled_axis)
+        return 0
     cdef PoolRecipe recipe = PoolRecipe.__new__(PoolRecipe)
     recipe.reduction, recipe.source, recipe.destination = reduction, source, destination
     schedule.stages.append(build_program(recipe, tiling, reduction.work, is_plain(&source)))
@@ -202,7 +238,7 @@ cdef int add_reduction(Schedule schedule, Reduction reduction, const Axis* given
 cdef int add_mask_stage(Schedule schedule, const Axis* window, const Factor* cells, bint omit, Operand source,
                         Operand destination) except -1:
     """Integers have no NaN to carry a mask, so it is pooled apart: masked if any cell is, or if all are."""
-    cdef Reduction reduction = Reduction(MIN if omit else MAX, U1, cells, real_number(0), False, True, False, 0)
+    cdef Reduction reduction = Reduction(MIN if omit else MAX, U1, cells, real_number(0), False, True, False, 0, 1)
     return add_reduction(schedule, reduction, window, mask_of(source), mask_of(destination), -1)
 
 

@@ -19,6 +19,7 @@ from convfast._engine.core.validate import (
     choice,
     filtered_axes,
     flag,
+    integer,
     is_sequence,
     number,
 )
@@ -86,6 +87,7 @@ class PoolRequest(NamedTuple):
     axes: PerAxis | None = None
     nan: str = "propagate"
     dtype: Any = None
+    min_count: int = 1
     ddof: Any = 0
     double: bool = False  # a mean is summed in float64, and alike at every position, so that flat data stays flat
 
@@ -105,12 +107,14 @@ class PoolRequest(NamedTuple):
             if source.kind == "c":
                 raise TypeError(f"x is {source}; the variance of complex data is that of x.real plus that of x.imag")
             return summing_types(source, False, self.dtype, out)[0], FLOAT64
-        return _extreme_types(source, self.dtype, out)
+        needs_nan = self.min_count > 1 and source.kind in "biu"
+        return _extreme_types(natural_float(source) if needs_nan else source, self.dtype, out)
 
     def setup(self, x: np.ndarray, window: Any, out: np.ndarray | None) -> PoolSetup:
         check_numeric(x.dtype, "x")
         omit = choice("nan", self.nan, ("propagate", "omit")) == "omit"
         geometry = self.geometry(x.shape, window)
+        integer("min_count", self.min_count, 1)
         result, work = self._types(x.dtype, out)
         ddof = number(self.ddof, "ddof")
         if isinstance(ddof, complex) or not 0 <= ddof < math.inf:
@@ -137,8 +141,15 @@ class MorphologyRequest(NamedTuple):
     subtracts: bool  # whether the result is the difference from the input
     options: tuple[Any, ...]  # those of a `PoolRequest`, after its operation
 
+    @property
+    def base(self) -> PoolRequest:
+        return PoolRequest(self.first, *self.options)
+
+    def rebased(self, base: PoolRequest) -> MorphologyRequest:
+        return self._replace(options=base[1:])
+
     def plan(self, x: np.ndarray, window: Any, out: np.ndarray | None) -> Pooling:
-        pool = PoolRequest(self.first, *self.options)
+        pool = self.base
         setup = pool._replace(stride=1, ceil=False).setup(x, window, out)
         return Morphology(
             pool.geometry(x.shape, window), self.subtracts, *(setup.unmixed() if self.subtracts else setup)

@@ -19,7 +19,7 @@ from convfast._engine.core.factors cimport Factor, Side, advance
 from convfast._engine.core.geometry cimport (IGNORE, MAX_AXES, Axis, Size, counted_end, distinct_taps, divide_up,
                                              drop_overhang, drops_cells, overrun, round_up, window_outputs, window_taps)
 from convfast._engine.core.layout cimport NO_MASK, Arena, Number, Operand, is_plain, mask_of, real_number
-from convfast._engine.ops.pool.pooling cimport Pooling, add_mask_stage
+from convfast._engine.ops.pool.pooling cimport Pooling, Reduction, where_enough, add_mask_stage
 from convfast._engine.runtime.cache cimport keep, recall
 from convfast._engine.runtime.plan cimport Schedule, miniature
 from convfast._native.loop cimport I8, U8, Loop, is_float, size_of
@@ -123,7 +123,7 @@ cdef class RankRecipe(Recipe):
     cdef const Selectors* selectors
     cdef Selecting selecting
     cdef Operand source, destination
-    cdef Number fill
+    cdef Reduction reduction
 
     cdef int read(self, Builder builder, View* views) except -1:
         """The cells, and then perhaps a mask of those that do not count. Returns how many views that is."""
@@ -140,7 +140,7 @@ cdef class RankRecipe(Recipe):
         builder.in_place |= is_direct
         if not is_float(builder.type):
             source.mask_slot = NO_MASK
-        views[0] = builder.read_parts(source, self.fill, zero, real_number(NAN), builder.type).real
+        views[0] = builder.read_parts(source, self.reduction.fill, zero, real_number(NAN), builder.type).real
         if source.mask_slot != self.source.mask_slot:
             views[1] = builder.read(mask_of(self.source), zero, one, I8 if builder.type == U8 else builder.type)
         elif hides_border:
@@ -155,6 +155,7 @@ cdef class RankRecipe(Recipe):
         cdef Span* spans = builder.spans_like(NULL)
         cdef int lane = builder.lane_axis, row = selecting.orientation.row_axis
         cdef View[2] views
+        cdef bint in_place = builder.in_place
         cdef int count = self.read(builder, views)
         cdef Region largest
         for axis in range(builder.ndim):
@@ -172,7 +173,9 @@ cdef class RankRecipe(Recipe):
         cdef Draft* draft = builder.draft_on_taps(<Loop>select_tile, views, count, target)
         draft.step.kind = WHOLE_TILE
         draft.step.action.operands.values = builder.arena.copy(&selecting, sizeof(Selecting))
-        return builder.write_parts(Parts(1, builder.sampled(target, lane), target), self.destination)
+        builder.in_place = in_place  # a count cannot skip ignored cells by itself
+        target = where_enough(builder, &self.reduction, self.source, builder.sampled(target, lane))
+        return builder.write_parts(Parts(1, target, target), self.destination)
 
 
 @cython.final
@@ -227,8 +230,9 @@ cdef class Ranking(Pooling):
         cdef Selector selector = selector_for(best.choice, best.footprint)
         cdef RankRecipe recipe = RankRecipe.__new__(RankRecipe)
         schedule.arena.hold(selector.arena)
-        recipe.selectors, recipe.fill, recipe.source, recipe.destination = (selectors, self.reduction.fill, source,
-                                                                            destination)
+        recipe.selectors, recipe.source, recipe.destination = selectors, source, destination
+        recipe.reduction = self.reduction
+        recipe.reduction.cells = cells
         recipe.selecting = Selecting(selector.selection, selectors.select[work], best.orientation, 0)
         schedule.stages.append(build_program(recipe, tiling, work, is_plain(&source)))
         return 0

@@ -22,11 +22,18 @@ class RankRequest(NamedTuple):
     options: tuple[Any, ...]  # those of a `PoolRequest`, after its operation
     picks: bool = False  # the nearest cell, where NumPy would interpolate
 
+    @property
+    def base(self) -> PoolRequest:
+        return PoolRequest("quantile", *self.options)
+
+    def rebased(self, base: PoolRequest) -> RankRequest:
+        return self._replace(options=base[1:])
+
     def plan(self, x: np.ndarray, window: Any, out: np.ndarray | None) -> Plan:
         from convfast._engine.ops.rank.ranking import Ranking  # here, to keep the package's import quick
 
         q = number(self.q, "q")
         if isinstance(q, complex) or not 0 <= q <= 1:
             raise ValueError(f"q={self.q!r} must be from 0 to 1; divide a percentile by 100")
-        setup = PoolRequest("quantile", *self.options).setup(x, window, out).unmixed()
+        setup = self.base.setup(x, window, out).unmixed()
         return Ranking(q, self.picks, *setup._replace(work=_WIDENED.get(setup.work, setup.work)))
