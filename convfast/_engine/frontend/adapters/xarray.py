@@ -51,7 +51,8 @@ def _coordinates(x: Any, resized: _Resized) -> tuple[dict[Any, xr.Variable], dic
                 variables[name] = indexes[name].create_variables()[name]
                 variables[name].attrs = variable.attrs
     for stacked in levels:
-        variables.update(stacked.variables)
+        for name, variable in stacked.variables.items():
+            variable.attrs, variables[name] = variables[name].attrs, variable
         indexes.update(stacked.xindexes)
     return variables, indexes
 
