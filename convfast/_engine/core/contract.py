@@ -10,6 +10,7 @@ MANY_TAPS_ALLOWANCE = 10
 TERMS_OF_FEW_TAPS = 112
 # Float64 has 900 units, and a larger window in float32 has 1,677.
 TERMS_PER_SUM = 256
+LONGEST_SCAN = 2**22  # taps; with two lanes that is 8,192 banks, and a larger window in float64 has 9,007 units
 
 MAX_EXTENT = 2**46  # of a padded axis; far beyond any memory, and far from overflowing an offset
 MAX_RESULT_BYTES = 2**56

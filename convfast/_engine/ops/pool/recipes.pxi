@@ -1,5 +1,7 @@
 # What a pool computes from a tile, and what that costs.
 
+cdef double SCAN_CYCLES = costs.SCAN_CYCLES, SCAN_HALO_SHARE = costs.SCAN_HALO_SHARE
+
 cdef (int, int) narrow_types(const Reduction* reduction, const Axis* window, int ndim, const Operand* source) noexcept:
     """What to read the input as, and to hold partial sums in. Small integers skip a pass, or fill more lanes."""
     cdef double taps = window_taps(window, ndim), fill = reduction.fill.real
@@ -66,10 +68,13 @@ cdef class PoolRecipe(Recipe):
 
     cdef Reduction reduction
     cdef Operand source, destination
+    cdef bint is_rolling
 
     cdef int emit(self, Builder builder) except -1:
         if self.reduction.operation >= MOMENTS:
             return self.spread(builder)
+        if self.is_rolling:
+            return self.rolling(builder)
         if self.reduction.operation == SUM:
             return self.mean(builder) if self.reduction.averages else self.total(builder)
         return self.extreme(builder)
@@ -134,6 +139,18 @@ cdef class PoolRecipe(Recipe):
             part[0] = over_window(reduction, reducer_of(builder, SUM, part[0], scale, partial), &divisor)
         return self.write_where_enough(builder, parts)
 
+    cdef int rolling(self, Builder builder) except -1:
+        """A sum or a mean that omits cells and counts the rest as it goes along the rows."""
+        cdef const Reduction* reduction = &self.reduction
+        cdef Size taps = builder.tiling.axes[builder.lane_axis].taps
+        cdef Number nan = real_number(NAN)
+        cdef View view = builder.read_parts(self.source, reduction.fill, nan, nan, builder.type).real
+        cdef double scale = 1 / power_of_two_from(taps) if reduction.averages else 1
+        view = scan(reducer_of(builder, NANSUM, view, scale, builder.type), view, taps)
+        cdef Operands* operands = &builder.drafts.back().step.action.operands
+        operands.divisor, operands.too_few = reduction.averages, reduction.min_count - 1
+        return builder.write_parts(Parts(1, view, view), self.destination)
+
     cdef int total(self, Builder builder) except -1:
         cdef const Reduction* reduction = &self.reduction
         cdef MeanDivisor one = MeanDivisor(1, False, True, NULL)  # so that the last step widens the sums
@@ -180,6 +197,17 @@ cdef double power_of_two_from(double size) noexcept:
     """The least that is no smaller."""
     cdef int exponent
     return size if frexp(size, &exponent) == 0.5 else ldexp(1, exponent)
+
+
+cdef bint is_one_scan(const Reduction* reduction, Tiling tiling, const Operand* source) noexcept:
+    """Whether it is a real sum over neighbours along the rows, and nothing else."""
+    cdef const Axis* along = tiling.axes + tiling.lane_axis
+    for index in range(tiling.ndim):
+        if index != tiling.lane_axis and not is_batch(tiling.axes + index):
+            return False
+    return (reduction.operation == SUM and reduction.slides and reduction.cells == NULL and source.parts == 1
+            and along.stride == along.dilation == tiling.channels == 1 and along.outputs >= along.taps // 2
+            and can_scan(reduction.work, along.taps, tiling.lanes * (1 if reduction.omit else SCANNED_VECTORS)))
 
 
 cdef Demand pool_demand(const Reduction* reduction, const Axis* window, int ndim, const Operand* source) noexcept:
@@ -231,6 +259,9 @@ cdef int add_reduction(Schedule schedule, Reduction reduction, const Axis* given
         return 0
     cdef PoolRecipe recipe = PoolRecipe.__new__(PoolRecipe)
     recipe.reduction, recipe.source, recipe.destination = reduction, source, destination
+    if is_one_scan(&reduction, tiling, &source):
+        demand.blocks, demand.cycles, demand.halo_share = 2, SCAN_CYCLES, SCAN_HALO_SHARE
+        recipe.is_rolling, tiling = reduction.omit, tiling_for(schedule, window, &source, &destination, demand)
     schedule.stages.append(build_program(recipe, tiling, reduction.work, is_plain(&source)))
     return 0
 

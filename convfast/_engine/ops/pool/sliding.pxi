@@ -1,6 +1,7 @@
 # Maximum, minimum or sum over a box or a footprint, as steps whose number barely grows with the window.
 
 cdef Size DIRECT_TAPS = costs.DIRECT_TAPS, GROUPED_TAPS = costs.GROUPED_TAPS
+cdef Size SCANNED_VECTORS = costs.SCANNED_VECTORS, LONGEST_SCAN = contract.LONGEST_SCAN
 cdef double STEP_CYCLES = costs.STEP_CYCLES
 
 # Cells of a footprint that follow each other along one axis.
@@ -156,6 +157,19 @@ cdef View slide(Reducer reducer, View view, int axis, Size lag, Size count) exce
     return target
 
 
+cdef inline bint can_scan(int element, Size count, Size lanes) noexcept:
+    return is_float(element) and lanes < count <= LONGEST_SCAN
+
+
+cdef View scan(Reducer reducer, View view, Size count) except *:
+    """A sum of `count` neighbours along the rows, in one step."""
+    cdef Builder builder = reducer.builder
+    cdef View target = builder.block(builder.shifted(view, builder.lane_axis, count - 1).spans, reducer.type)
+    cdef Draft* draft = builder.draft(builder.loops.scan_along[reducer.type], &view, 1, target)
+    draft.is_movable, set_operation(reducer, draft, reducer.type).count = True, count
+    return target
+
+
 cdef int add_run(Reducer reducer, Taps* taps, View view, int axis, Size lag, Size count, Size direct) except -1:
     """Add a few views that together reduce to `count` taps, `lag` elements apart. Up to `direct` are just those."""
     cdef Builder builder = reducer.builder
@@ -167,6 +181,10 @@ cdef int add_run(Reducer reducer, Taps* taps, View view, int axis, Size lag, Siz
         for tap in range(count):
             grouped.offset = view.offset + tap * lag * view.spans[axis].stride
             taps.push_back(grouped)
+        return 0
+    if (reducer.operation == SUM and reducer.slides and axis == builder.lane_axis and lag == builder.tiling.channels == 1
+            and view.type == reducer.type and can_scan(view.type, count, SCANNED_VECTORS * builder.tiling.lanes)):
+        taps.push_back(scan(reducer, view, count))
         return 0
     if not reducer.slides or (axis == builder.lane_axis and lag * builder.tiling.channels < builder.tiling.lanes):
         # Taps within one vector cannot slide, so first group them until they are a vector apart.
