@@ -25,8 +25,9 @@ cdef inline double total_of(const real* cells, Py_ssize_t length, Vec[real] scal
     while x < length:
         sums, end = splat(<real>0), min(x + BANKED_VECTORS * lanes, length)
         while x < end:
-            values = if_bit((1 << min(end - x, lanes)) - 1, load(cells + x), splat(<real>(NAN if COUNTS else 0))) if (
-                x + lanes > end) else load(cells + x)
+            values = load(cells + x)
+            if x + lanes > end:
+                values = if_bit((1 << (end - x)) - 1, values, splat(<real>(NAN if COUNTS else 0)))
             sums, x = add(sums, presence(values) if COUNTS else term_of(values, scale, OMITS)), x + lanes
         total += lane(sums_from_last(sums), 0)
     return total
@@ -51,9 +52,10 @@ cdef inline void scan_row(const real* cells, real* target, Py_ssize_t length, co
                           bint OMITS) noexcept nogil:
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(real), reach = window.count - 1, x = 0, chunk_end, end, whole
     cdef Vec[real] scale = splat(<real>window.scale), too_few = splat(<real>window.too_few), carry, own, entering
-    cdef Vec[real] sums, leaving, counts, counted = splat(<real>(total_of(cells, reach, scale, True, True) if OMITS else 0))
-    cdef bint averages = window.divisor
+    cdef Vec[real] sums, leaving, counts, counted
+    cdef bint averages = window.divisor != 0
     cdef double banked
+    counted = splat(<real>(total_of(cells, reach, scale, True, True) if OMITS else 0))
     while x < length:
         whole = min(reach, length - x + lanes - 1) // lanes * lanes
         chunk_end = min(x + whole, length)
