@@ -50,8 +50,10 @@ cdef const Step* finished_steps(Builder builder) except NULL:
     return steps
 
 
-cdef bint find_inner_outputs(Tiling tiling, View source) noexcept:
+cdef bint find_inner_outputs(Builder builder) noexcept:
     """Set each cut's range of outputs to compute in place. False if that would not repay splitting off the rest."""
+    cdef Tiling tiling = builder.tiling
+    cdef View source = builder.readable
     cdef const Axis* axis
     cdef Cut* cut
     cdef Size[MAX_AXES] pitches
@@ -70,8 +72,11 @@ cdef bint find_inner_outputs(Tiling tiling, View source) noexcept:
         pitches[index], pitch, strides = pitch, pitch * axis.size, strides * axis.stride
     if tiling.demand.untiled_axis >= 0 or tiling.demand.cycles > IN_PLACE_CYCLES * strides:
         return False
-    # A loop may read a few vectors past its last element, and `slide_along` a fold of at most the span.
-    cdef Size overread = unit * min(tiling.axes[lane].stride, 4) + span_of(tiling.axes + lane)
+    # A loop may read a few vectors past its last element, and `slide_along` a fold of its lag.
+    cdef Size fold = 1024
+    for index in range(<int>builder.drafts.size()):
+        fold = max(builder.drafts[index].step.action.operands.lag, fold)
+    cdef Size overread = unit * min(tiling.axes[lane].stride, 4) + min(span_of(tiling.axes + lane), fold)
     if is_packed:  # then only the array's end is in danger
         for index in range(lane):
             last = index if tiling.axes[index].outputs > tiling.axes[last].outputs else last
@@ -124,7 +129,7 @@ cdef Program build_program(Recipe recipe, Tiling tiling, int work, bint may_read
     cdef const View* source = &program.staged.source
     program.streams = (elements * size_of(source.type) >= STREAMED_BYTES and tiling.lane_axis <= 1 and not has_stride
                        and source.spans[tiling.ndim - 1].stride == size_of(source.type))
-    if may_read_in_place and builder.readable.spans != NULL and find_inner_outputs(tiling, builder.readable):
+    if may_read_in_place and builder.readable.spans != NULL and find_inner_outputs(builder):
         builder = drafted(recipe, tiling, work, True)
         program.scratch_bytes = max(place_blocks(builder), program.scratch_bytes)
         program.in_place, program.in_place_count = finished_steps(builder), builder.drafts.size()

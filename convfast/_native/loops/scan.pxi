@@ -75,13 +75,15 @@ cdef inline void scan_row(const real* cells, real* target, Py_ssize_t length, co
                     if averages:
                         sums = quotient(sums, multiply(counts, scale))
                     sums = if_less(too_few, counts, sums, splat(<real>NAN))
+                elif averages:
+                    sums = quotient(sums, splat(<real>window.divisor))
                 store_first(target + x, sums, min(end - x, lanes))
                 x += lanes
             banked += lane(carry, 0)
 
 
 cdef int scan_along(const real* source, real* target, const Plane* plane, const Operands* operands) noexcept nogil:
-    """A SUM or NANSUM of `count` taps, which are more than a vector. With a `divisor`, a NANSUM becomes a mean."""
+    """A SUM or NANSUM of `count` taps, over a vector's worth. A `divisor` makes it a mean; NANSUM finds its own."""
     cdef Operands window = operands[0]
     cdef Py_ssize_t _row
     for _row in range(plane.rows):

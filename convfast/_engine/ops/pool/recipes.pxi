@@ -30,6 +30,14 @@ cdef inline bint counts_repeats(const Reduction* reduction) noexcept:
     return counts_cells(reduction.operation) or reduction.min_count > 1
 
 
+cdef bint meets_dropped_cells(Builder builder) noexcept:
+    """Steps that read in place serve only windows that lie inside the data."""
+    for axis in builder.tiling.axes[:0 if builder.in_place else builder.ndim]:
+        if drops_cells(&axis):
+            return True
+    return False
+
+
 cdef View over_window(const Reduction* reduction, Reducer reducer, const MeanDivisor* divisor) except *:
     cdef Builder builder = reducer.builder
     cdef uint64_t axes = 0
@@ -51,10 +59,7 @@ cdef View by_count(Builder builder, int operation, View values, View counts, dou
 cdef View where_enough(Builder builder, const Reduction* reduction, Operand source, View result) except *:
     """The result, but NaN where its window has too few valid cells. Only the source's real part is counted."""
     cdef Number nan = real_number(NAN)
-    cdef bint may_lack_cells = reduction.omit
-    for axis in builder.tiling.axes[:builder.ndim]:
-        may_lack_cells |= drops_cells(&axis)
-    if reduction.min_count <= 1 or not may_lack_cells:
+    if reduction.min_count <= 1 or not (reduction.omit or meets_dropped_cells(builder)):
         return result
     cdef View cells = builder.read_parts(source, reduction.fill, nan, nan, builder.type).real
     cells = over_window(reduction, reducer_of(builder, SUM, builder.pointwise(PRESENT, &cells, 1), 1, builder.type), NULL)
@@ -68,12 +73,12 @@ cdef class PoolRecipe(Recipe):
 
     cdef Reduction reduction
     cdef Operand source, destination
-    cdef bint is_rolling
+    cdef bint is_one_scan
 
     cdef int emit(self, Builder builder) except -1:
         if self.reduction.operation >= MOMENTS:
             return self.spread(builder)
-        if self.is_rolling:
+        if self.is_one_scan and (self.reduction.omit or not meets_dropped_cells(builder)):
             return self.rolling(builder)
         if self.reduction.operation == SUM:
             return self.mean(builder) if self.reduction.averages else self.total(builder)
@@ -114,7 +119,8 @@ cdef class PoolRecipe(Recipe):
         read_as, partial = narrow_types(reduction, axes, builder.ndim, &self.source)
         cdef Parts parts = builder.read_parts(self.source, reduction.fill, real_number(NAN if reduction.omit else 0),
                                               real_number(NAN), read_as)
-        if reduction.omit or (is_counted and reduction.cells != NULL):
+        # A divisor's counts are worked out one by one, which is slow over a long margin.
+        if reduction.omit or (is_counted and (reduction.cells != NULL or self.is_one_scan)):
             if reduction.omit:
                 present = builder.drop_missing(&parts)
             else:
@@ -140,15 +146,15 @@ cdef class PoolRecipe(Recipe):
         return self.write_where_enough(builder, parts)
 
     cdef int rolling(self, Builder builder) except -1:
-        """A sum or a mean that omits cells and counts the rest as it goes along the rows."""
+        """A sum or a mean in one step, which under `omit` counts the cells as it goes."""
         cdef const Reduction* reduction = &self.reduction
         cdef Size taps = builder.tiling.axes[builder.lane_axis].taps
         cdef Number nan = real_number(NAN)
         cdef View view = builder.read_parts(self.source, reduction.fill, nan, nan, builder.type).real
         cdef double scale = 1 / power_of_two_from(taps) if reduction.averages else 1
-        view = scan(reducer_of(builder, NANSUM, view, scale, builder.type), view, taps)
+        view = scan(reducer_of(builder, NANSUM if reduction.omit else SUM, view, scale, builder.type), view, taps)
         cdef Operands* operands = &builder.drafts.back().step.action.operands
-        operands.divisor, operands.too_few = reduction.averages, reduction.min_count - 1
+        operands.divisor, operands.too_few = reduction.averages * taps * scale, reduction.min_count - 1
         return builder.write_parts(Parts(1, view, view), self.destination)
 
     cdef int total(self, Builder builder) except -1:
@@ -259,9 +265,9 @@ cdef int add_reduction(Schedule schedule, Reduction reduction, const Axis* given
         return 0
     cdef PoolRecipe recipe = PoolRecipe.__new__(PoolRecipe)
     recipe.reduction, recipe.source, recipe.destination = reduction, source, destination
-    if is_one_scan(&reduction, tiling, &source):
+    if is_one_scan(&reduction, tiling, &source) and narrow_types(&reduction, window, schedule.ndim, &source)[1] != U2:
         demand.blocks, demand.cycles, demand.halo_share = 2, SCAN_CYCLES, SCAN_HALO_SHARE
-        recipe.is_rolling, tiling = reduction.omit, tiling_for(schedule, window, &source, &destination, demand)
+        recipe.is_one_scan, tiling = True, tiling_for(schedule, window, &source, &destination, demand)
     schedule.stages.append(build_program(recipe, tiling, reduction.work, is_plain(&source)))
     return 0
 
