@@ -213,7 +213,7 @@ cdef bint is_one_scan(const Reduction* reduction, Tiling tiling, const Operand* 
             return False
     return (reduction.operation == SUM and reduction.slides and reduction.cells == NULL and source.parts == 1
             and along.stride == along.dilation == tiling.channels == 1 and along.outputs >= along.taps // 2
-            and can_scan(reduction.work, along.taps, tiling.lanes * (1 if reduction.omit else SCANNED_VECTORS)))
+            and can_scan(reduction.work, along.taps, tiling.lanes))
 
 
 cdef Demand pool_demand(const Reduction* reduction, const Axis* window, int ndim, const Operand* source) noexcept:
