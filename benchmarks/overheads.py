@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import statistics
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import numpy as np
 
 import convfast as cf
 from benchmarks.data import cv2, noise, smoothing_kernel
-from benchmarks.harness import best_of_turn
+from benchmarks.harness import best_of_turn, optional
 from convfast import reference
 
 IMPORT = "import numpy, time; start = time.perf_counter(); import convfast; print(time.perf_counter() - start)"
@@ -32,6 +33,22 @@ def small_calls() -> None:
     np.testing.assert_allclose(cf.correlate(x, kernel), reference.correlate(x, kernel))
     slow, fast = best(lambda: reference.correlate(x, kernel)), best(lambda: cf.correlate(x, kernel))
     print(f"3×3 on 64×64, the pure-Python reference: {slow * 1e3:.1f} ms, or {slow / fast:,.0f} times as long")
+
+
+def labels() -> None:
+    xr, pd, nddata = map(optional, ("xarray", "pandas", "astropy.nddata"))
+    x, ticks = noise((16, 16), "float64"), np.arange(16.0)
+    field = xr and xr.DataArray(x, {"lat": ticks, "lon": ticks}, attrs={"units": "K"})
+    kinds = {
+        "DataArray": field,
+        "Dataset of two": xr and xr.Dataset({"a": field, "b": field}),
+        "DataFrame": pd and pd.DataFrame(x, pd.date_range("2020", periods=16)),
+        "CCDData": nddata and nddata.CCDData(x, mask=x > 0.9, unit="adu"),
+    }
+    for name, wrapped in kinds.items():
+        if wrapped is not None:
+            same, pooled = (best(functools.partial(function, wrapped, 2)) for function in (cf.mean_filter, cf.avg_pool))
+            print(f"a 16×16 {name}: {same * 1e6:.0f} µs to filter, and {pooled * 1e6:.0f} µs to pool")
 
 
 def lags() -> None:
@@ -67,6 +84,7 @@ def main() -> None:
     seconds = min(float(subprocess.check_output([sys.executable, "-c", IMPORT])) for _ in range(7))
     print(f"import convfast, after NumPy: {seconds * 1e3:.1f} ms")
     small_calls()
+    labels()
     lags()
     beside_a_busy_process()
 

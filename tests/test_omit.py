@@ -33,6 +33,14 @@ def test_any_kernel_against_the_reference(rng):
     assert_matches_reference(cf.correlate(x, kernel, **options), x, kernel, **options)
 
 
+@pytest.mark.parametrize("method", ["auto", "fft"])
+def test_a_large_kernel_of_both_signs(method, rng):
+    x, kernel = rng.normal(size=(300, 300)), rng.normal(size=(41, 41))
+    x[100:150, 100:150] = x[rng.random(x.shape) < 0.05] = np.nan
+    expected = cf.correlate(x, kernel, nan="omit", method="direct")
+    assert_close(cf.correlate(x, kernel, nan="omit", method=method), expected, 1e-12 * np.abs(kernel).sum())
+
+
 def test_it_is_the_plain_result_away_from_gaps(target, rng):
     x, kernel = rng.integers(-99, 99, (40, 50)).astype("f4"), cf.kernels.get("sobel_x")
     x[10:14, 20:25], x[30, 30] = np.nan, np.inf

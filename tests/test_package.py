@@ -31,7 +31,7 @@ def test_docstring_examples():
     assert sum(result.failed for result in results) == 0
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/reference.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/reference.md", "docs/labelled-data.md"])
 def test_examples_in_the_docs(page):
     blocks = re.findall(r"```python\n(import .*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
     assert blocks
