@@ -77,7 +77,10 @@ def test_wide_kernels_go_an_axis_at_a_time(shape, taps, fill, signs, dtype, rng)
     x = random_array(rng, shape, dtype)
     x[rng.random(shape) < 0.3] = np.nan
     vectors = [random_array(rng, taps, "c16" if signs == "complex" else "f8") / taps for _ in shape]
-    kernel, options = Separable(*(map(np.abs, vectors) if signs == "one" else vectors)), {"nan": "omit", "fill": fill}
+    kernel, options = (
+        Separable(*(map(np.abs, vectors) if signs == "one" else vectors)),
+        {"nan": "omit", "fill": fill, "method": "direct"},
+    )
     assert "in turn" in cf.explain(x, kernel, **options)
     result, weights = cf.correlate(x, kernel, **options), np.asarray(kernel)
     padded = np.pad(x, taps // 2, constant_values=fill or np.nan)

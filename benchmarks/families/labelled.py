@@ -51,7 +51,9 @@ def frame_case(shape: tuple[int, int], side: int) -> Case:
         lambda: cf.mean_filter(x, side, padding="causal", nan="omit", min_count=side // 2),
         {"pandas": lambda: x.rolling(side, side // 2).mean()},
         traffic=2 * values.nbytes,
-        beside={"bare": lambda: cf.mean_filter(values, side, axes=0, padding="causal", nan="omit", min_count=side // 2)},
+        beside={
+            "bare": lambda: cf.mean_filter(values, side, axes=0, padding="causal", nan="omit", min_count=side // 2)
+        },
     )
 
 

@@ -6,7 +6,9 @@ import pytest
 
 import convfast as cf
 
-WINDOWED = [name for name in cf.__all__ if "x" in getattr(getattr(cf, name), "__annotations__", ()) and name != "explain"]
+WINDOWED = [
+    name for name in cf.__all__ if "x" in getattr(getattr(cf, name), "__annotations__", ()) and name != "explain"
+]
 ON_THREE_BY_THREE = {"kernel": [[1, 2, 1], [0, 3, 1], [2, 1, 1]], "sigma": 0.3, "window": 3, "q": 0.3}
 
 

@@ -11,13 +11,13 @@ from convfast._engine.runtime import threads
 cnp.import_array()
 
 
-def call(request_type, tuple options not None, x, stencil, out=None, workers=None, bank_keys=None):
+def call(request_type, options, x, stencil, out=None, workers=None, bank_keys=None):
     """The result of `request_type(*options)` for any kind of x. The record is made only if its plan is not known."""
     if workers is not None and not (type(workers) is int and workers > 0):
         threads.checked(workers)
     if not cnp.PyArray_CheckExact(x) or not (out is None or cnp.PyArray_CheckExact(out)):
         return call_of(request_type(*options), stencil, out, workers, bank_keys)(x)
-    cdef bytes key = key_of(request_type, (x, stencil, out), (), options)
+    cdef bytes key = key_of(request_type, (x, stencil, out), (), tuple(options))
     cdef Plan plan = recall(key)
     if plan is None:
         plan = request_type(*options).plan(x, stencil, out)

@@ -10,7 +10,9 @@ from convfast._engine.core.outline import Axis
 
 
 def _is_cut_into_blocks(axis: Axis) -> bool:
-    return not (axis.before or axis.after) and axis.span == axis.taps and (axis.stride == axis.taps or axis.outputs == 1)
+    return (
+        not (axis.before or axis.after) and axis.span == axis.taps and (axis.stride == axis.taps or axis.outputs == 1)
+    )
 
 
 def _positions(axis: Axis) -> np.ndarray:
@@ -37,7 +39,7 @@ def central_slice(axis: Axis) -> slice | None:
 def _means(blocks: Any) -> Any:
     """Along the second axis. Dates can be subtracted, but not added."""
     if blocks.dtype.kind in "iuf":
-        return blocks.sum(1, None if blocks.dtype.kind == 'f' else float) / blocks.shape[1]
+        return blocks.sum(1, None if blocks.dtype.kind == "f" else float) / blocks.shape[1]
     return blocks[:, 0] + (blocks - blocks[:, :1]).sum(1) / blocks.shape[1]
 
 

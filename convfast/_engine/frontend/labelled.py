@@ -71,7 +71,9 @@ class LabelledCall(RequestCall):
         for axis in axes:
             if isinstance(axis, str) and axis not in names:
                 raise ValueError(f"axes has the name {axis!r}, but the dimensions of x are {tuple(names)}")
-        return [axis if isinstance(axis, (int, np.integer)) or axis not in names else names.index(axis) for axis in axes]
+        return [
+            axis if isinstance(axis, (int, np.integer)) or axis not in names else names.index(axis) for axis in axes
+        ]
 
     @property
     def cells(self) -> Any:

@@ -19,7 +19,7 @@ def adapt(call: LabelledCall, x: Any) -> Any:
 
 
 def store_in_unit(call: LabelledCall, x: Any, unit: Any) -> None:
-    """For an `out` whose values are in this unit. To relabel it instead would mislabel any array that it is a view of."""
+    """For an `out` whose values are in this unit. Relabelling it would mislabel any array that it is a view of."""
     if call.unit is None or unit is None or call.unit == unit:
         call(x)
         return

@@ -62,8 +62,8 @@ cdef View where_enough(Builder builder, const Reduction* reduction, Operand sour
     if reduction.min_count <= 1 or not (reduction.omit or meets_dropped_cells(builder)):
         return result
     cdef View cells = builder.read_parts(source, reduction.fill, nan, nan, builder.type).real
-    cells = over_window(reduction, reducer_of(builder, SUM, builder.pointwise(PRESENT, &cells, 1), 1, builder.type), NULL)
-    return by_count(builder, ENOUGH, result, cells, reduction.min_count, 1)
+    cdef Reducer counter = reducer_of(builder, SUM, builder.pointwise(PRESENT, &cells, 1), 1, builder.type)
+    return by_count(builder, ENOUGH, result, over_window(reduction, counter, NULL), reduction.min_count, 1)
 
 
 @cython.final
@@ -170,7 +170,9 @@ cdef class PoolRecipe(Recipe):
             part[0] = over_window(reduction, reducer_of(builder, SUM, part[0], 1, partial), &one)
             if reduction.omit:
                 part[0] = by_count(builder, ENOUGH, part[0], counts, reduction.min_count, 1)
-        return builder.write_parts(parts, self.destination) if reduction.omit else self.write_where_enough(builder, parts)
+        if reduction.omit:
+            return builder.write_parts(parts, self.destination)
+        return self.write_where_enough(builder, parts)
 
     cdef int spread(self, Builder builder) except -1:
         """A variance or a standard deviation."""

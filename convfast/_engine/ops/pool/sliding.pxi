@@ -182,8 +182,9 @@ cdef int add_run(Reducer reducer, Taps* taps, View view, int axis, Size lag, Siz
             grouped.offset = view.offset + tap * lag * view.spans[axis].stride
             taps.push_back(grouped)
         return 0
-    if (reducer.operation == SUM and reducer.slides and axis == builder.lane_axis and lag == builder.tiling.channels == 1
-            and view.type == reducer.type and can_scan(view.type, count, SCANNED_VECTORS * builder.tiling.lanes)):
+    if (reducer.operation == SUM and reducer.slides and view.type == reducer.type
+            and axis == builder.lane_axis and lag == builder.tiling.channels == 1
+            and can_scan(view.type, count, SCANNED_VECTORS * builder.tiling.lanes)):
         taps.push_back(scan(reducer, view, count))
         return 0
     if not reducer.slides or (axis == builder.lane_axis and lag * builder.tiling.channels < builder.tiling.lanes):
