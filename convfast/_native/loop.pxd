@@ -11,6 +11,7 @@ cdef enum:  # a type that a loop reads or writes itself, which saves a pass
 
 cdef enum:  # the operations of `combine` and the slides
     MAX, MIN, SUM, NANMAX, NANMIN
+    NANSUM  # only `scan_along` has it
     MOMENTS, VARIANCE, DEVIATION  # what `merge_moments` writes
 
 cdef enum:  # of `weigh_in_order`: how the taps after the first are taken
@@ -26,7 +27,8 @@ cdef enum:  # of `pointwise`, on taps a, b, c
     ZERO_NAN
     SPREAD_NAN  # b, or NaN where a is
     OFFSET  # a + scale
-    RATIO  # scale * a / b, and NaN where b is 0
+    RATIO  # scale * a / b, and NaN unless b is above `too_few`
+    ENOUGH  # a, and NaN unless b is above `too_few`
     IMPUTE  # a + scale * b * c, where 0 times infinity is 0
     TRUNCATE
     # In float64 only. With a single tap, that is b, and a is left out.
@@ -55,6 +57,7 @@ cdef struct Operands:
     const Py_ssize_t* taps  # byte offsets from the source; for `weigh`, a table of Columns
     const void* values  # in the loop's own type
     double scale
+    double too_few  # the greatest count or weight that gives NaN
     # For `combine`, after the taps:
     int halvings  # keep every other lane, this many times
     bint pairwise  # and merge the lanes that are dropped into them
@@ -103,7 +106,7 @@ cdef struct Loops:
     int column_height  # the most that `weigh` takes
     void (*survey)(const double* weights, Py_ssize_t count, Traits*) noexcept nogil
     Loop[TYPES] move, swap, combine, slide_down, slide_along, weigh_down, weigh_along, weigh_dot, pointwise, hide
-    Loop[TYPES] difference
+    Loop[TYPES] difference, scan_along
     Loop[TYPES][TYPES] convert
     Loop weigh_in_order, shift_down, cell_moments, merge_moments, box_spread
 

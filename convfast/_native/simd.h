@@ -310,6 +310,15 @@ constexpr int partner_lane(int i) { return i ^ 1; }
 template <class T> HOT Vec<T> evens(Vec<T> a, Vec<T> b) { return shuffle<even_lane>(a, b); }
 template <class T> HOT Vec<T> odds(Vec<T> a, Vec<T> b) { return shuffle<odd_lane>(a, b); }
 template <class T> HOT Vec<T> swap_pairs(Vec<T> a) { return shuffle<partner_lane>(a, a); }
+// Lane i becomes the sum of the lanes up to i, or with a negative STEP, from i on.
+template <class T, int STEP> constexpr int lane_back(int i) {
+    return i - STEP >= 0 && i - STEP < LANES<T> ? i - STEP : LANES<T> + i;
+}
+template <class T, int STEP = 1> HOT Vec<T> sums_from_first(Vec<T> a) {
+    if constexpr (STEP >= LANES<T> || -STEP >= LANES<T>) return a;
+    else return sums_from_first<T, 2 * STEP>(add(a, shuffle<lane_back<T, STEP>>(a, splat<T>(0))));
+}
+template <class T> HOT Vec<T> sums_from_last(Vec<T> a) { return sums_from_first<T, -1>(a); }
 // Half of one step of a transpose: interleave within each 16 bytes, or else take every other 16 bytes.
 template <class T, bool WITHIN, int HALF> constexpr int woven_lane(int i) {
     constexpr int part = 16 / sizeof(T);

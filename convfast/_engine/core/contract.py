@@ -26,6 +26,7 @@ TERMS_PER_SUM = 256
 MOST_CELLS_IN_SINGLE = 2**18
 # Sums of k squares about one of their cells can put k * k / 8 units into a standard deviation.
 LONGEST_SLIDING_SPREAD = 64
+LONGEST_SCAN = 2**22  # taps; with two lanes that is 8,192 banks, and a larger window in float64 has 9,007 units
 
 MAX_EXTENT = 2**46  # of a padded axis; far beyond any memory, and far from overflowing an offset
 MAX_RESULT_BYTES = 2**56

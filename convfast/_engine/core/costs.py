@@ -31,6 +31,7 @@ SMALL_TEMPORARY_BYTES = 16 << 20  # for each part
 APART_TEMPORARY_BYTES = 64 << 20  # where that lets both stages be FFTs
 LONGEST_UNTILED_AXIS = 20_000
 MOST_TEMPORARIES = 3
+PIECE_HALO = 4  # the most that a piece's halo may add along one axis, relative to the piece's own work
 
 # Correlation [separable, shapes].
 BOX_TAPS = 28  # from this many equal weights on, a sliding sum is faster
@@ -56,6 +57,8 @@ FFT_LONE_TILE_NANOSECONDS = 2e6  # and a longer one always is, which also keeps 
 
 # Pools [pooling].
 DIRECT_TAPS = 6  # up to here, reading each tap beats a pass that shares work
+SCANNED_VECTORS = 8  # a longer sum along the rows is quicker by a scan [pooling, rolling]
+SCAN_CYCLES, SCAN_HALO_SHARE = 16, 0.25  # a scan only adds up its halo [rolling]
 GROUPED_TAPS = 4  # that one pass merges, where a window cannot slide
 BOX_SPREAD_CYCLES = 40  # [spread]
 SLAB_BYTES = 4 << 20  # of an opening's erosion, which then stays in the last cache [morphology]

@@ -12,5 +12,6 @@ def call(
     stencil: Any,
     out: Any = None,
     workers: int | None = None,
+    bank_keys: list[Any] | None = None,
 ) -> Any: ...
 def run(translate: Callable[..., Any], x: np.ndarray, stencil: Any, out: np.ndarray, *options: Any) -> np.ndarray: ...

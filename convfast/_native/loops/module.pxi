@@ -68,6 +68,7 @@ include "convert.pxi"
 include "weigh.pxi"
 include "dot.pxi"
 include "reduce.pxi"
+include "scan.pxi"
 include "moments.pxi"
 include "box_spread.pxi"
 include "pointwise.pxi"
@@ -92,3 +93,5 @@ export(<int64_t*>NULL)
 export(<uint64_t*>NULL)
 export(<float*>NULL)
 export(<double*>NULL)
+export_scans(<float*>NULL)
+export_scans(<double*>NULL)
