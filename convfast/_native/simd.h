@@ -230,6 +230,39 @@ template <class T, class D> HOT void store_rounded(D* p, Vec<T> a, int count) {
     store_as(p, nearest(a), count);
 }
 
+// Lanes `first` to `end`, which may lie outside the vector. A load reads no other memory, and gives 0 for the rest.
+#define SPAN_LOADS (INTRINSIC_BYTES > 0)  // whether that is as quick as a plain load
+template <class T> struct LaneSpan {
+#if INTRINSIC_BYTES == 32
+    __m256i lanes;
+#else
+    unsigned lanes;
+#endif
+};
+template <class T> HOT LaneSpan<T> lanes_between(const T*, int64_t first, int64_t end) {
+    const int low = first < 0 ? 0 : first < LANES<T> ? first : LANES<T>;
+    const int high = end < 0 ? 0 : end < LANES<T> ? end : LANES<T>;
+#if INTRINSIC_BYTES == 32
+    const __v8si numbers = __v8si{0, 1, 2, 3, 4, 5, 6, 7} >> (sizeof(T) == 8);
+    return {(__m256i)((numbers >= low) & (numbers < high))};
+#else
+    return {~0u << low & ~(~0u << high)};
+#endif
+}
+template <class T> HOT Vec<T> load_span(const T* p, LaneSpan<T> s) {
+#if INTRINSIC_BYTES == 64
+    if constexpr (sizeof(T) == 4) return {_mm512_maskz_loadu_ps(s.lanes, p)};
+    else return {_mm512_maskz_loadu_pd(s.lanes, p)};
+#elif INTRINSIC_BYTES == 32
+    if constexpr (sizeof(T) == 4) return {_mm256_maskload_ps(p, s.lanes)};
+    else return {_mm256_maskload_pd(p, s.lanes)};
+#else
+    Vec<T> r = {};
+    for (int i = 0; i < LANES<T>; i++) r.v[i] = s.lanes >> i & 1 ? p[i] : 0;
+    return r;
+#endif
+}
+
 // Cython has no arrays of templated classes.
 template <class T> struct Regs {
     Vec<T> r[32];

@@ -6,8 +6,13 @@ cdef extern from "simd.h" nogil:
         VECTOR_BYTES
         VECTOR_REGISTERS
         MASKED_ACCESS
+        SPAN_LOADS
+        FUSED "SPAN_LOADS"  # the same targets are sure to round a muladd only once
 
     cdef cppclass Vec[T]:
+        pass
+
+    cdef cppclass LaneSpan[T]:
         pass
 
     cdef cppclass Regs[T]:
@@ -16,6 +21,8 @@ cdef extern from "simd.h" nogil:
     Vec[T] splat[T](T)
     Vec[T] load[T](const T*)
     Vec[T] load_first[T](const T*, int)
+    LaneSpan[T] lanes_between[T](const T*, Py_ssize_t, Py_ssize_t)
+    Vec[T] load_span[T](const T*, LaneSpan[T])
     void load_as[T, S](Vec[T]*, const S*, int)
     void store[T](T*, Vec[T])
     void store_first[T](T*, Vec[T], int)

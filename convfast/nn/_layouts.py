@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from convfast._engine.compiler.builder import conversion
-from convfast._engine.core.contract import MAX_RESULT_BYTES
+from convfast._engine.core import contract
 from convfast._engine.core.geometry import LEAST_PADDING, Geometry
 from convfast._engine.core.outline import Axis, Window
-from convfast._engine.core.validate import Padding, PerAxis, check_numeric, choice, integer, per_axis
+from convfast._engine.core.validate import Padding, PerAxis, check_numeric, choice, integer, is_sequence, per_axis
 from convfast._engine.runtime import targets
 
 # Larger arrays are fetched ahead. Weights are read in short runs, which the CPU's own prefetching follows less well.
@@ -36,7 +36,7 @@ class Array(NamedTuple):
 
     @classmethod
     def contiguous(cls, shape: Sequence[int], dtype: np.dtype) -> Array:
-        if math.prod(shape) * dtype.itemsize > MAX_RESULT_BYTES:
+        if math.prod(shape) * dtype.itemsize > contract.MAX_RESULT_BYTES:
             raise ValueError(f"the result would have shape {tuple(shape)}, which is too large; check the padding")
         strides = [dtype.itemsize * math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(len(shape))]
         return cls(tuple(shape), tuple(strides), dtype)
@@ -70,6 +70,22 @@ def check_real(dtype: np.dtype, name: str) -> None:
     check_numeric(dtype, name)
     if dtype.kind == "c":
         raise TypeError(f"{name} is {dtype}, but layers take real numbers; pass its .real and .imag parts separately")
+
+
+def unwrapped(value: Any) -> Any:
+    """A sequence of one value stands for every axis, as the value does."""
+    return value[0] if type(value) is not int and is_sequence(value) and len(value) == 1 else value
+
+
+def round_off_units(work: np.dtype, terms: int) -> float:
+    """How many roundings a sum of so many terms may suffer within the tolerance, if each is as bad as can be."""
+    units = contract.SINGLE_TOLERANCE * 2**24 if work.itemsize == 4 else contract.DOUBLE_TOLERANCE * 2**53
+    return units * (contract.MANY_TAPS_ALLOWANCE if terms > contract.FEW_TAPS else 1)
+
+
+def accumulator_terms(work: np.dtype, terms: int) -> int:
+    """How many terms of such a sum one accumulator may take."""
+    return contract.TERMS_OF_FEW_TAPS if work.itemsize == 4 and terms <= contract.FEW_TAPS else contract.TERMS_PER_SUM
 
 
 class Convention(NamedTuple):
@@ -118,11 +134,21 @@ class Convention(NamedTuple):
         taps, far = [0] * (3 - self.dimensions) + taps, weight.nbytes > _NEAR_WEIGHT_BYTES
         return Kernels(weight.dtype, taps, outputs * output, output, source, far=far)
 
-    def paddings(self, padding: Padding) -> Any:
+    def each(self, name: str, value: Any) -> list[Any]:
+        """One value for each spatial axis."""
+        return (
+            list(value) * self.dimensions if unwrapped(value) is not value else per_axis(name, value, self.dimensions)
+        )
+
+    def _integers(self, name: str, value: Any, minimum: int) -> list[int]:
+        return [integer(name, number, minimum) for number in self.each(name, value)]
+
+    def paddings(self, padding: Padding, names: Sequence[str] = ("valid", "same", "causal")) -> Any:
         """In the engine's terms. "same" is TensorFlow's, and a sequence has one entry for each axis, as in PyTorch."""
         if isinstance(padding, str):
-            return LEAST_PADDING if choice("padding", padding, ("valid", "same", "causal")) == "same" else padding
-        pads = per_axis("padding", padding, self.dimensions)
+            name = choice("padding", padding.lower() if padding in ("SAME", "VALID") else padding, names)
+            return LEAST_PADDING if name == "same" else name
+        pads = self.each("padding", padding)
         if any(isinstance(pad, str) for pad in pads):
             raise TypeError(f"padding={padding!r} must be one name for all the axes, or numbers")
         return pads
@@ -130,10 +156,51 @@ class Convention(NamedTuple):
     def window(
         self, shape: Sequence[int], weight: np.ndarray, stride: PerAxis, padding: Padding, dilation: PerAxis
     ) -> Window:
-        strides = [integer("stride", step, 1) for step in per_axis("stride", stride, self.dimensions)]
-        axes = self.spatial_axes(len(shape))
-        geometry = Geometry(len(shape), axes, self.paddings(padding), "constant", strides, dilation)
+        strides, axes = self._integers("stride", stride, 1), self.spatial_axes(len(shape))
+        geometry = Geometry(len(shape), axes, self.paddings(padding), "constant", strides, unwrapped(dilation))
         return geometry.window(shape, self.weight_parts(weight.shape)[2], "weight")
+
+    def transposed_window(
+        self,
+        shape: Sequence[int],
+        weight: np.ndarray,
+        stride: PerAxis,
+        padding: Padding,
+        dilation: PerAxis,
+        output_padding: PerAxis,
+    ) -> Window:
+        """That of the layer whose outputs have this shape. The names of paddings have Keras's meaning."""
+        window, pads = list(map(Axis.batch, shape)), self.paddings(padding, ("valid", "same"))
+        for index, taps, step, gap, extra, pad in zip(
+            self.spatial_axes(len(shape)),
+            self.weight_parts(weight.shape)[2],
+            self._integers("stride", stride, 1),
+            self._integers("dilation", dilation, 1),
+            self._integers("output_padding", output_padding, 0),
+            pads if isinstance(pads, list) else [pads] * self.dimensions,
+        ):
+            outputs, span = shape[index], (taps - 1) * gap + 1
+            if extra >= max(step, gap):
+                raise ValueError(f"output_padding={output_padding!r} must be less than the stride or the dilation")
+            if isinstance(padding, str):
+                if extra:
+                    raise ValueError(f"output_padding needs padding in numbers, not padding={padding!r}")
+                overlap, extra = max(span - step, 0) * (pad is LEAST_PADDING), max(step - span, 0)
+                pad = overlap // 2, overlap - overlap // 2
+            if is_sequence(pad) and len(pad) != 2:
+                raise ValueError(f"padding for one axis must be an integer or a (before, after) pair, not {pad!r}")
+            before, after = (integer("padding", side, 0) for side in (pad if is_sequence(pad) else (pad, pad)))
+            size = (outputs - 1) * step + span + extra - before - after
+            if not outputs or size < 1:
+                raise ValueError(f"axis {index} of x has {outputs} elements, which with {padding=} leaves no output")
+            window[index] = Axis(size, taps, step if outputs > 1 else 1, gap if taps > 1 else 1, before, after)
+            window[index] = window[index]._replace(outputs=outputs)
+        return tuple(window)
+
+
+def overlap(axis: Axis) -> int:
+    """The most windows that hold one cell."""
+    return min(axis.taps, axis.outputs, -(-axis.span // axis.stride))
 
 
 class Convolution(NamedTuple):
@@ -152,40 +219,9 @@ class Convolution(NamedTuple):
     def cells(self) -> int:
         return math.prod(axis.outputs for axis in self.axes)
 
-
-def check_parameters(convention: Convention, weight: np.ndarray, bias: np.ndarray | None, groups: int) -> None:
-    layout = convention.describe("", "IO") if convention.channels_last else convention.describe("OI", "")
-    if weight.ndim != convention.dimensions + 2 or not weight.size:
-        raise ValueError(f"weight has shape {weight.shape}, but must be {layout}, and not empty")
-    outputs = convention.weight_parts(weight.shape)[0]
-    if outputs % integer("groups", groups, 1):
-        raise ValueError(f"groups={groups} does not divide the {outputs} outputs of weight, which is {layout}")
-    if bias is not None and bias.shape != (outputs,):
-        raise ValueError(f"bias has shape {bias.shape}, but weight, which is {layout}, has {outputs} outputs")
-
-
-def convolution(
-    convention: Convention,
-    x: np.ndarray,
-    weight: np.ndarray,
-    stride: PerAxis,
-    padding: Padding,
-    dilation: PerAxis,
-    groups: int,
-) -> tuple[Convolution, list[int]]:
-    """The sizes, and the result's shape. The weights and groups have been checked."""
-    convention.check_input(x)
-    outputs, inputs, _ = convention.weight_parts(weight.shape)
-    channel_axis, groups = convention.channel_axis(x.ndim), int(groups)
-    if x.shape[channel_axis] != inputs * groups:
-        raise ValueError(
-            f"x of shape {x.shape} has {x.shape[channel_axis]} channels, but weight of shape {weight.shape} takes "
-            f"{inputs * groups} with groups={groups} and channels_last={convention.channels_last}"
-        )
-    window = convention.window(x.shape, weight, stride, padding, dilation)
-    shape = [axis.outputs for axis in window]
-    shape[channel_axis] = outputs
-    return Convolution(convention.axes(window), groups, inputs, outputs // groups), shape
+    @property
+    def overlap(self) -> int:
+        return math.prod(map(overlap, self.axes))
 
 
 def check_gradient(grad: np.ndarray, shape: Sequence[int]) -> None:
@@ -257,9 +293,11 @@ class Panels(NamedTuple):
         bias: Array | None = None,
         split: Sequence[bool] = (False,) * 4,
         planar: bool = False,
-        relu: bool = False,
+        limits: tuple[float, float] = (-math.inf, math.inf),
+        terms: int | None = None,
     ) -> Any:
-        """The `Layer` that jobs take."""
+        """The `Layer` that jobs take. Each sum has so many `terms`, by default one for each of its weights."""
+        terms = terms or self.layer.inputs * self.layer.taps
         biases = Cells(self.work, [0] * 4, 0) if bias is None else Cells(bias.dtype, [0] * 4, bias.strides[-1])
         axes = zip(self.layer.axes, block, split)
         return targets.compiled("layers").Layer(
@@ -278,7 +316,10 @@ class Panels(NamedTuple):
                 "chunk": chunk,
                 "lanewise": self.lanewise,
                 "planar": planar,
-                "relu": relu,
+                "floor": limits[0],
+                "ceiling": limits[1],
+                "terms": accumulator_terms(self.work, terms),
+                "units": round_off_units(self.work, terms) - 2,  # for a rounded weight, and the second order
                 "nanoseconds": cycles / 4,
             }
         )

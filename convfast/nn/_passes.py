@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from convfast._engine.core.contract import MOST_LAYER_TERMS, TERMS_OF_FEW_TAPS
 from convfast._engine.core.dtypes import FLOAT64, UINT8, natural_float
-from convfast._engine.core.outline import Axis, Window
+from convfast._engine.core.outline import Axis
 from convfast._engine.runtime import targets
 from convfast._engine.runtime.plan import run_job
 from convfast.filters import correlate
 from convfast.nn import _schedule
-from convfast.nn._layouts import Array, Cells, Convention, Convolution, Kernels
-
-# Past these, float32 partial sums could pile up more round-off than the contract allows.
-_MOST_TERMS = 1 << 17
-_MOST_PARTIAL_SUMS = 1024
+from convfast.nn._layouts import Array, Cells, Convention, Convolution, Kernels, Panels, round_off_units
 
 Store = dict[Any, np.ndarray]  # prepared weights that outlive a call
 
@@ -29,52 +27,64 @@ def narrowed(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
         return array.astype(dtype)
 
 
-def _is_planar(source: Cells, panels: _schedule.Panels, any_channels: bool = False) -> bool:
+def readable_gradient(grad: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """No loop converts wide integers to float32."""
+    is_wide = grad.dtype.kind in "iu" and natural_float(grad.dtype) != natural_float(x.dtype)
+    return grad.astype(FLOAT64) if is_wide else grad
+
+
+class Task(NamedTuple):
+    """A pass from a source array to a new one, whose type is that of the weights."""
+
+    layer: Convolution
+    convention: Convention
+    source: Array
+    shape: Sequence[int]
+    weights: Kernels
+    exact: bool  # whether Winograd's algorithm is ruled out
+    bias: Array | None = None
+    limits: tuple[float, float] = (-math.inf, math.inf)  # of the activation
+    kept: bool = False  # whether there will be a store
+
+    def compiled(self, schedule: _schedule.Schedule, weights: Kernels, **staging: Any) -> tuple[Any, Array]:
+        """The `Layer` for a schedule, and its result."""
+        _, cycles, panels, block, chunk, _, _ = schedule
+        result = Array.contiguous(self.shape, panels.work)
+        ends = self.convention.cells(self.source), self.convention.cells(result)
+        strides = panels.weights(weights)
+        return panels.compiled(block, chunk, cycles, *ends, strides, self.bias, limits=self.limits, **staging), result
+
+
+class Pass(Protocol):
+    """A planned task."""
+
+    def run(
+        self, x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None, store: Store | None, workers: int | None
+    ) -> tuple[np.ndarray, int]:
+        """The result, and whether the weights may hold a NaN or an infinity."""
+
+
+def _is_planar(source: Cells, panels: Panels, any_channels: bool = False) -> bool:
     """Whether to stage channels-first data as it lies: too few channels fill no vector."""
     few = panels.layer.inputs * panels.work.itemsize < targets.compiled("layers").BYTES
     return (few or any_channels) and not panels.lanewise and abs(source.cells[3]) <= abs(source.channel)
 
 
-def _splits(axes: Window, block: list[int]) -> list[bool]:
-    return list(map(_schedule.is_split, axes, block))
-
-
 class Forward:
     """A correlation: the layer itself, or the input's gradient where there is no stride."""
 
-    def __init__(
-        self,
-        layer: Convolution,
-        convention: Convention,
-        x: Array,
-        shape: list[int],
-        dtype: np.dtype,
-        weights: Kernels,
-        bias: Array | None,
-        *,
-        relu: bool = False,
-        exact: bool,
-        kept: bool = False,
-    ) -> None:
-        work = FLOAT64 if layer.inputs * layer.taps > _MOST_TERMS else dtype
-        self.result, self.dtype, self.module = Array.contiguous(shape, work), dtype, targets.compiled("layers")
-        schedule = _schedule.direct(layer, work, kept)
+    def __init__(self, task: Task) -> None:
+        layer, kept, self.dtype, self.module = task.layer, task.kept, task.weights.dtype, targets.compiled("layers")
+        work = FLOAT64 if layer.inputs * layer.taps > MOST_LAYER_TERMS else self.dtype
+        Array.contiguous(task.shape, work)  # refuses a huge result before it is planned
+        schedule = _schedule.direct(_schedule.choose_panels(layer, work), kept)
         # Integers are summed directly, which is exact.
-        if not exact and x.dtype.kind == "f" and _schedule.suits_winograd(layer):
+        if not task.exact and task.source.dtype.kind == "f" and _schedule.suits_winograd(layer):
             schedule = min(schedule, _schedule.winograd(layer, work, kept), key=lambda option: option.cost)
-        self.schedule, panels, source = schedule, schedule.panels, convention.cells(x)
-        self.layer = panels.compiled(
-            schedule.block,
-            schedule.chunk,
-            schedule.cycles,
-            source,
-            convention.cells(self.result),
-            panels.weights(weights),
-            bias,
-            _splits(layer.axes, schedule.block),
-            not schedule.winograd and _is_planar(source, panels),
-            relu,
-        )
+        self.schedule, panels = schedule, schedule.panels
+        planar = not schedule.winograd and _is_planar(task.convention.cells(task.source), panels)
+        split = _schedule.splits(layer.axes, schedule.block)
+        self.layer, self.result = task.compiled(schedule, task.weights, split=split, planar=planar)
         self.transforms = schedule.winograd and schedule.prepared
         self.packs = kept and not self.transforms
         self.prepared_bytes = panels.groups * panels.per_group * layer.inputs * layer.taps * panels.nbytes
@@ -95,7 +105,6 @@ class Forward:
     def run(
         self, x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None, store: Store | None, workers: int | None
     ) -> tuple[np.ndarray, int]:
-        """The result, and whether the weights may hold a NaN or an infinity."""
         y = self.module.aligned_empty(self.result.shape, self.result.dtype)
         packed = self._prepared(weight, store, workers) if self.packs else None
         if self.schedule.winograd:
@@ -107,13 +116,61 @@ class Forward:
         return narrowed(y, self.dtype), suspect
 
 
+class Depthwise:
+    """One input and one output for each group, with the lanes along a row if `planar`, and else along the channels."""
+
+    def __init__(self, task: Task, planar: bool) -> None:
+        self.module = targets.compiled("layers")
+        schedule = _schedule.depthwise(Panels(task.layer, task.weights.dtype, 1, True), planar)
+        self.layer, self.result = task.compiled(schedule, task.weights, planar=planar)
+
+    def run(
+        self, x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None, store: Store | None, workers: int | None
+    ) -> tuple[np.ndarray, int]:
+        y = self.module.aligned_empty(self.result.shape, self.result.dtype)
+        run_job(self.module.Depthwise(self.layer, x, y, weight, bias), workers)
+        return y, 1
+
+
+def forward(task: Task) -> Pass:
+    """In place, if the layer is depthwise and its arrays are contiguous where the lanes would run."""
+    layer, module, size = task.layer, targets.compiled("layers"), task.weights.dtype.itemsize
+    source, (_, depth, height, width), lanes = task.convention.cells(task.source), layer.axes, module.BYTES // size
+    if (
+        layer.inputs == layer.outputs == 1
+        and source.dtype == task.weights.dtype
+        and depth == Axis.batch(depth.size)
+        and layer.taps <= TERMS_OF_FEW_TAPS
+        and _schedule.line_cycles(layer, lanes, not task.convention.channels_last) <= _schedule.LONGEST_TILE
+    ):
+        if task.convention.channels_last:
+            strides = {source.channel, task.weights.group, task.bias.strides[0] if task.bias else size}
+            if strides == {size} and layer.groups >= lanes and width.outputs >= 3:
+                return Depthwise(task, False)
+        elif (
+            module.LOADS_SPANS
+            and source.cells[3] == size
+            and width.stride <= 2
+            and height.outputs >= 4
+            and width.outputs >= (lanes // 3 if module.STORES_SPANS else lanes)
+        ):
+            return Depthwise(task, True)
+    return Forward(task)
+
+
 class Planes:
     """A depthwise layer with too few channels to fill a vector: the filters' loops run along each plane's rows."""
 
     def __init__(
-        self, layer: Convolution, convention: Convention, shape: list[int], dtype: np.dtype, relu: bool, method: str
+        self,
+        layer: Convolution,
+        convention: Convention,
+        shape: list[int],
+        dtype: np.dtype,
+        limits: tuple[float, float],
+        method: str,
     ) -> None:
-        self.result, self.outputs, self.relu = Array.contiguous(shape, dtype), layer.outputs, relu
+        self.result, self.outputs, self.limits = Array.contiguous(shape, dtype), layer.outputs, limits
         self.channel_axis, self.output_axis = convention.channel_axis(len(shape)), -convention.channels_last
         axes = layer.axes[-convention.dimensions :]
         self.options: dict[str, Any] = {
@@ -140,15 +197,17 @@ class Planes:
             if bias is not None:
                 with np.errstate(all="ignore"):
                     out += bias[index]
-        return np.maximum(y, 0, out=y) if self.relu else y, 0
+        return y.clip(*self.limits, out=y) if self.limits[0] == 0 else y, 0
 
 
-def _spreading(layer: Convolution, dtype: np.dtype, lanewise: bool | None, narrow: int = 0) -> _schedule.Schedule:
+def spreading(layer: Convolution, dtype: np.dtype, lanewise: bool | None, narrow: int = 0) -> _schedule.Schedule:
+    """In float64 if float32's roundings could pass the tolerance.
+
+    A cell's sum has one for each term of a chunk, one for each chunk of each window, and two for a weight or a share.
+    """
     schedule = _schedule.spread(_schedule.choose_panels(layer, dtype, lanewise=lanewise), narrow)
-    overlap = math.prod(
-        min(axis.taps, axis.outputs, _schedule.divide_up(axis.span, axis.stride)) for axis in layer.axes
-    )
-    if overlap * _schedule.divide_up(layer.inputs, schedule.chunk) > _MOST_PARTIAL_SUMS:
+    roundings = schedule.chunk + layer.overlap * _schedule.divide_up(layer.inputs, schedule.chunk) + 2
+    if roundings > round_off_units(dtype, layer.overlap * layer.inputs):
         return _schedule.spread(_schedule.choose_panels(layer, FLOAT64, lanewise=lanewise), narrow)
     return schedule
 
@@ -156,49 +215,42 @@ def _spreading(layer: Convolution, dtype: np.dtype, lanewise: bool | None, narro
 class InputGradient:
     """By spreading each output's gradient over its window. The layer's inputs are the gradient's channels."""
 
-    def __init__(self, layer: Convolution, convention: Convention, grad: Array, x: Array, weights: Kernels) -> None:
-        self.dtype, self.module = natural_float(x.dtype), targets.compiled("layers")
-        _, cycles, panels, block, chunk, _, _ = _spreading(layer, self.dtype, None)
-        self.result = Array.contiguous(x.shape, panels.work)
-        ends = convention.cells(grad), convention.cells(self.result)
-        self.layer = panels.compiled(block, chunk, cycles, *ends, panels.weights(weights))
+    def __init__(self, task: Task) -> None:
+        self.dtype, self.module = task.weights.dtype, targets.compiled("layers")
+        self.layer, self.result = task.compiled(spreading(task.layer, self.dtype, None), task.weights)
 
     def run(
-        self, grad: np.ndarray, weight: np.ndarray, bias: None, store: None, workers: int | None
+        self, grad: np.ndarray, weight: np.ndarray, bias: np.ndarray | None, store: Store | None, workers: int | None
     ) -> tuple[np.ndarray, int]:
         dx = self.module.aligned_empty(self.result.shape, self.result.dtype)
-        suspect = run_job(self.module.InputGradient(self.layer, grad, dx, weight), workers)
+        suspect = run_job(self.module.InputGradient(self.layer, grad, dx, weight, bias), workers)
         return narrowed(dx, self.dtype), suspect
 
 
 class NarrowInputGradient:
     """The same for few channels, with a row of taps and all their channels in the lanes."""
 
-    def __init__(self, layer: Convolution, convention: Convention, grad: Array, x: Array) -> None:
-        self.dtype, self.module = natural_float(x.dtype), targets.compiled("layers")
+    def __init__(self, task: Task) -> None:
+        layer, self.dtype, self.module = task.layer, task.weights.dtype, targets.compiled("layers")
         depth, height, width = (axis.taps for axis in layer.axes[1:])
         merged = layer._replace(outputs=width * layer.outputs)
-        _, cycles, panels, block, chunk, _, _ = _spreading(merged, self.dtype, False, layer.outputs)
-        self.result = Array.contiguous(x.shape, panels.work)
         # From either layout of the weights to group, the gradient's channel, taps and the input's channel.
-        if convention.channels_last:
+        if task.convention.channels_last:
             self.split, self.order = (layer.taps, layer.outputs, layer.groups, layer.inputs), (2, 3, 0, 1)
         else:
             self.split, self.order = (layer.groups, layer.inputs, layer.outputs, layer.taps), (0, 1, 3, 2)
         rows = Array.contiguous((layer.groups, layer.inputs, depth, height, merged.outputs), self.dtype)
         group, channel, plane, row, lane = rows.strides
-        weights = panels.weights(Kernels(self.dtype, [plane, row, 0], group, lane, channel))
-        ends = convention.cells(grad), convention.cells(self.result)
-        self.layer = panels.compiled(block, chunk, cycles, *ends, weights)
+        weights = Kernels(self.dtype, [plane, row, 0], group, lane, channel)
+        self.layer, self.result = task.compiled(spreading(merged, self.dtype, False, layer.outputs), weights)
 
     def run(
-        self, grad: np.ndarray, weight: np.ndarray, bias: None, store: None, workers: int | None
+        self, grad: np.ndarray, weight: np.ndarray, bias: np.ndarray | None, store: Store | None, workers: int | None
     ) -> tuple[np.ndarray, int]:
-        dx, rows = (
-            self.module.aligned_empty(self.result.shape, self.result.dtype),
-            weight.reshape(self.split).transpose(self.order),
-        )
-        run_job(self.module.NarrowInputGradient(self.layer, grad, dx, rows.copy()), workers)
+        dx = self.module.aligned_empty(self.result.shape, self.result.dtype)
+        rows = weight.reshape(self.split).transpose(self.order).copy()
+        bias = None if bias is None else np.ascontiguousarray(bias, dx.dtype)
+        run_job(self.module.NarrowInputGradient(self.layer, grad, dx, rows, bias), workers)
         return narrowed(dx, self.dtype), 1
 
 
@@ -212,30 +264,35 @@ def _is_narrow(layer: Convolution, dtype: np.dtype) -> bool:
     return row.dilation == 1 and layer.outputs < 32 and saving * layer.inputs / (layer.inputs + 8) > 1.5
 
 
-def input_gradient(
-    layer: Convolution, convention: Convention, grad: Array, x: Array, weights: Kernels, exact: bool
-) -> Forward | InputGradient | NarrowInputGradient:
-    layer, weights = layer._replace(inputs=layer.outputs, outputs=layer.inputs), weights.transposed()
-    if _is_narrow(layer, natural_float(x.dtype)):
-        return NarrowInputGradient(layer, convention, grad, x)
+def input_gradient(task: Task) -> Pass:
+    """From the outputs of the task's layer to its inputs."""
+    layer, weights = (
+        task.layer._replace(inputs=task.layer.outputs, outputs=task.layer.inputs),
+        task.weights.transposed(),
+    )
+    task = task._replace(layer=layer, weights=weights)
+    Array.contiguous(task.shape, weights.dtype)  # refuses a huge result before it is planned
+    if _is_narrow(layer, weights.dtype):
+        return NarrowInputGradient(task)
     # Correlating with the reversed kernel multiplies by padding, which pays only while there is little of it.
     if any(axis.stride > 1 for axis in layer.axes) or math.prod(axis.size for axis in layer.axes) > 2 * layer.cells:
-        return InputGradient(layer, convention, grad, x, weights)
+        return InputGradient(task)
     last_tap = sum((axis.taps - 1) * stride for axis, stride in zip(layer.axes[1:], weights.taps))
     weights = weights._replace(taps=[-stride for stride in weights.taps], offset=last_tap)
     axes = tuple(
         Axis(axis.outputs, axis.taps, 1, axis.dilation, axis.span - 1 - axis.before, outputs=axis.size)
         for axis in layer.axes
     )
-    dtype = natural_float(x.dtype)
-    return Forward(layer._replace(axes=axes), convention, grad, list(x.shape), dtype, weights, None, exact=exact)
+    return forward(task._replace(layer=layer._replace(axes=axes), weights=weights))
 
 
 class WeightGradient:
+    """The gradients of the weights, which have the given shape and type, and of the bias."""
+
     def __init__(
-        self, layer: Convolution, convention: Convention, grad: Array, x: Array, shape: tuple[int, ...]
+        self, layer: Convolution, convention: Convention, grad: Array, x: Array, shape: tuple[int, ...], dtype: np.dtype
     ) -> None:
-        self.dtype, self.module = natural_float(x.dtype), targets.compiled("layers")
+        self.dtype, self.module = dtype, targets.compiled("layers")
         self.gathering = _schedule.gather(layer, self.dtype)
         _, cycles, panels, block, chunk, _, _ = self.gathering.schedule
         self.shapes = shape, (layer.groups * layer.outputs,)
@@ -249,8 +306,9 @@ class WeightGradient:
             convention.cells(grad),
             weights,
             dbias,
-            _splits(layer.axes, block),
+            _schedule.splits(layer.axes, block),
             _is_planar(source, panels, layer.taps == 1),
+            terms=layer.cells,
         )
 
     def _shares(self, grad: np.ndarray, x: np.ndarray, first: int, workers: int | None) -> list[np.ndarray]:
@@ -261,7 +319,6 @@ class WeightGradient:
         return parts
 
     def run(self, grad: np.ndarray, x: np.ndarray, workers: int | None) -> list[np.ndarray]:
-        """The gradients of the weights and of the bias."""
         _, _, shares, blocks, at_once = self.gathering
         parts = self._shares(grad, x, 0, workers)
         if shares == 1 and at_once == blocks:
@@ -272,20 +329,3 @@ class WeightGradient:
                 for total, part in zip(totals, self._shares(grad, x, first, workers)):
                     total += np.add.reduce(part, 0, FLOAT64)
         return [narrowed(total, self.dtype) for total in totals]
-
-
-class PoolGradient:
-    def __init__(self, axes: Window, convention: Convention, grad: Array, x: Array) -> None:
-        self.dtype, self.module = natural_float(x.dtype), targets.compiled("layers")
-        layer = Convolution(axes, x.shape[convention.channel_axis(len(x.shape))], 1, 1)
-        # The winning tap's number is held as a float.
-        _, cycles, panels, block, _, _, _ = _spreading(layer, FLOAT64 if layer.taps > 2**24 else self.dtype, True)
-        self.result = Array.contiguous(x.shape, panels.work)
-        ends = convention.cells(grad), convention.cells(self.result)
-        self.layer = panels.compiled(block, 1, cycles, *ends, panels.target(convention.cells(x)))
-
-    def run(self, grad: np.ndarray, x: np.ndarray | None, counts_padding: bool, workers: int | None) -> np.ndarray:
-        """That of the maximum if there is an x, or else of the mean."""
-        dx = self.module.aligned_empty(self.result.shape, self.result.dtype)
-        run_job(self.module.PoolGradient(self.layer, grad, dx, x, counts_padding), workers)
-        return narrowed(dx, self.dtype)

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convfast._engine.core.outline import Axis, Window
+from convfast._engine.core.outline import Window
 from convfast._engine.runtime import targets
-from convfast.nn._layouts import Convolution, Panels
+from convfast.nn._layouts import Convolution, Panels, accumulator_terms, overlap, round_off_units
 
 # For one vector.
-MULTIPLY_ADD, COPY, TRANSFORM = 0.5, 5, 100
+MULTIPLY_ADD, COMPARISON, COPY, TRANSFORM = 0.5, 3, 5, 100
 _PANEL_COSTS = (0, 1.45, 2.15, 3.15, 4.1)  # by their number of vectors
 TILE_CYCLES = 800  # to start a tile
 LONGEST_TILE = 4e7  # keeps Ctrl-C quick
@@ -79,8 +79,9 @@ def with_idle_time(cycles: float, tiles: int) -> float:
     return cycles * (1 + (0.4 + tiles % 2) / tiles * (cycles > 1.2e5))
 
 
-def is_split(axis: Axis, outputs: int) -> bool:
-    return outputs * axis.taps < (outputs - 1) * axis.stride + axis.span
+def splits(axes: Window, block: Sequence[int]) -> list[bool]:
+    """Along which axes it takes fewer cells to stage each tap's apart."""
+    return [side * axis.taps < (side - 1) * axis.stride + axis.span for axis, side in zip(axes, block)]
 
 
 def staged_cells(axes: Window, block: Sequence[int]) -> int:
@@ -111,12 +112,12 @@ def _cheapest(options: Iterator[Schedule]) -> Schedule:
     return min(options, key=lambda option: option.cost)
 
 
-def direct(layer: Convolution, work: np.dtype, kept: bool) -> Schedule:
+def direct(panels: Panels, kept: bool, term_cycles: float = MULTIPLY_ADD) -> Schedule:
     """`kept` says that prepared weights serve many calls, and so cost nothing."""
-    panels = choose_panels(layer, work)
+    layer = panels.layer
     extents, terms = [axis.outputs for axis in layer.axes], layer.inputs * layer.taps
     sums = panels.groups * panels.per_group
-    cell_cycles = panels.vectors * (terms * MULTIPLY_ADD + COPY)
+    cell_cycles = panels.vectors * (terms * term_cycles + COPY)
     chunk = _channel_chunk(panels, min(40960 // panels.nbytes, 256))
 
     def options() -> Iterator[Schedule]:
@@ -132,6 +133,21 @@ def direct(layer: Convolution, work: np.dtype, kept: bool) -> Schedule:
             yield Schedule(with_idle_time(cycles, blocks * sums), cycles, panels, block, chunk, prepared=kept)
 
     return _cheapest(options())
+
+
+def line_cycles(layer: Convolution, lanes: int, planar: bool) -> float:
+    """For a line of a depthwise layer, which is a channel's plane if `planar`, and else a row with all its channels."""
+    _, _, height, width = (axis.outputs for axis in layer.axes)
+    vectors = height * divide_up(width, lanes) if planar else width * divide_up(layer.groups, lanes)
+    return vectors * (layer.taps * MULTIPLY_ADD + COPY * (1 + layer.axes[2].stride * layer.axes[3].stride) / 2)
+
+
+def depthwise(panels: Panels, planar: bool) -> Schedule:
+    """Its chunk is the number of lines in a tile."""
+    layer, (samples, depth, height, _) = panels.layer, panels.layer.axes
+    line, lines = line_cycles(layer, panels.width, planar), layer.groups if planar else height.outputs
+    cycles = samples.size * depth.size * lines * line
+    return Schedule(cycles, cycles, panels, [1] * 4, even_part(lines, int(10 * TILE_CYCLES / line)))
 
 
 def suits_planes(layer: Convolution) -> bool:
@@ -191,11 +207,22 @@ def spread(panels: Panels, narrow: int = 0) -> Schedule:
     cell_bytes = narrow * panels.work.itemsize or panels.nbytes
     chunk = even_part(layer.inputs, min(CACHE_BYTES // 2 // (taps * panels.nbytes), 128))
     passes = taps * divide_up(layer.inputs, chunk)
-    products = layer.cells * panels.vectors * (taps * layer.inputs * MULTIPLY_ADD + passes * COPY)
+    link_cycles = panels.vectors * (layer.inputs * MULTIPLY_ADD + passes // taps * COPY)  # from an output to a cell
+    products = layer.cells * taps * link_cycles
+
+    def too_long(block: Sequence[int]) -> bool:
+        links = math.prod(
+            min(axis.outputs * axis.taps, divide_up(side, axis.stride) * axis.taps, side * overlap(axis))
+            for axis, side in zip(layer.axes, block)
+        )
+        return links * taps / layer.taps * link_cycles > LONGEST_TILE
+
+    # A block much smaller than a window stages that window's outputs over and over.
+    least = [min(axis.size, axis.taps) for axis in layer.axes]
+    while too_long(least) and max(least) > 1:
+        least[least.index(max(least))] //= 2
 
     def options() -> Iterator[Schedule]:
-        # A block much smaller than a window would stage that window's outputs over and over.
-        least = [min(axis.size, axis.taps) for axis in layer.axes]
         for shape in blocks_of(extents, layer.axes, 2 * MOST_CELLS):
             block = list(map(max, shape, least))
             blocks = count_blocks(extents, block)
@@ -204,7 +231,7 @@ def spread(panels: Panels, narrow: int = 0) -> Schedule:
             )
             staged = math.prod(reached) * layer.inputs * panels.channel_bytes
             too_large = staged + math.prod(block) * cell_bytes > CACHE_BYTES + taps * chunk * panels.nbytes
-            if math.prod(shape) > 1 and (too_large or products / blocks > LONGEST_TILE):
+            if math.prod(shape) > 1 and (too_large or too_long(block)):
                 return
             starting = TILE_CYCLES + passes * 200 + taps * layer.inputs * panels.vectors * 2 * COPY
             cycles = sums * (products + blocks * starting + math.prod(extents) * _vectors(cell_bytes) * COPY)
@@ -229,6 +256,9 @@ class Gathering(NamedTuple):
 def gather(layer: Convolution, work: np.dtype) -> Gathering:
     panels = choose_panels(layer, work)
     extents, weights = [axis.outputs for axis in layer.axes], layer.groups * layer.inputs * layer.outputs * layer.taps
+    # A sum's roundings: one for each term of an accumulator, each bank of a share, each of 16 shares, and the result.
+    terms = accumulator_terms(work, layer.cells)
+    banks = min(int(round_off_units(work, layer.cells)) - terms - 17, 1024)
 
     def options(chunk: int, band: int) -> Iterator[Gathering]:
         rows = chunk * layer.taps * band
@@ -239,8 +269,7 @@ def gather(layer: Convolution, work: np.dtype) -> Gathering:
         blocks, cells = count_blocks(extents, block), math.prod(block)
         staging = _vectors(staged_cells(layer.axes, block) * chunk * panels.channel_bytes) * COPY
         block_cycles = layer.cells / blocks * cell_cycles + staging + TILE_CYCLES + rows * panels.vectors
-        # A share's sums take at most 1024 partial sums, which keeps their round-off within the tolerance.
-        longest = max(min(1024 // divide_up(cells, 128), int(LONGEST_TILE / block_cycles)), 1)
+        longest = max(min(banks // divide_up(cells, min(terms, 128)), int(LONGEST_TILE / block_cycles)), 1)
         for shares in (1, 2, 4, 8, 16)[: blocks.bit_length()]:
             rounds = divide_up(blocks, shares * longest)
             at_once = divide_up(blocks, rounds)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import copy
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -29,7 +28,7 @@ def conv1d(
     workers: int | None = None,
 ) -> np.ndarray:
     """`conv2d` in one dimension: N×C×L and O×I×L, or with `channels_last` N×L×C and L×I×O."""
-    options = (1, stride, padding, dilation, groups, channels_last, method)
+    options = (False, 1, stride, padding, dilation, groups, channels_last, method)
     return _calls.conv(x, weight, bias, options, activation, workers)
 
 
@@ -48,7 +47,7 @@ def conv1d_backward(
     workers: int | None = None,
 ) -> tuple[Any, np.ndarray, np.ndarray]:
     """The gradients `(dx, dweight, dbias)` of `conv1d`; see `conv2d_backward`."""
-    options = (1, stride, padding, dilation, groups, channels_last, method)
+    options = (False, 1, stride, padding, dilation, groups, channels_last, method)
     return _calls.conv_backward(grad, x, weight, options, input_grad, workers)
 
 
@@ -71,10 +70,10 @@ def conv2d(
     x: N×C×H×W, with or without the N. Its type sets the result's, as in `convfast.correlate`.
     weight: O×I×H×W, where I is C / groups.
     bias: one number for each output channel, or None.
-    stride, dilation: an int, or one per axis.
+    stride, dilation: an int, or one per axis. A sequence of one value stands for every axis.
     padding: an int, one int or (before, after) pair per axis, "valid", "causal", or TensorFlow's "same".
     channels_last: x is N×H×W×C and weight H×W×I×O, as in Keras.
-    activation: None or "relu".
+    activation: None, "relu" or "relu6".
     method: "auto", or "direct" to rule out Winograd's algorithm.
 
     >>> conv2d([[[1, 2, 3], [4, 5, 6]]], [[[[1, -1]]], [[[1, 1]]]], [0, 10])
@@ -84,7 +83,7 @@ def conv2d(
            [[13., 15.],
             [19., 21.]]])
     """
-    options = (2, stride, padding, dilation, groups, channels_last, method)
+    options = (False, 2, stride, padding, dilation, groups, channels_last, method)
     return _calls.conv(x, weight, bias, options, activation, workers)
 
 
@@ -110,7 +109,7 @@ def conv2d_backward(
     >>> conv2d_backward([[[1, 10]]], [[[1, 2, 3]]], [[[[1, -1]]]])
     (array([[[  1.,   9., -10.]]]), array([[[[21., 32.]]]]), array([11.]))
     """
-    options = (2, stride, padding, dilation, groups, channels_last, method)
+    options = (False, 2, stride, padding, dilation, groups, channels_last, method)
     return _calls.conv_backward(grad, x, weight, options, input_grad, workers)
 
 
@@ -129,7 +128,7 @@ def conv3d(
     workers: int | None = None,
 ) -> np.ndarray:
     """`conv2d` in three dimensions: N×C×D×H×W and O×I×D×H×W, or with `channels_last` N×D×H×W×C and D×H×W×I×O."""
-    options = (3, stride, padding, dilation, groups, channels_last, method)
+    options = (False, 3, stride, padding, dilation, groups, channels_last, method)
     return _calls.conv(x, weight, bias, options, activation, workers)
 
 
@@ -148,13 +147,11 @@ def conv3d_backward(
     workers: int | None = None,
 ) -> tuple[Any, np.ndarray, np.ndarray]:
     """The gradients `(dx, dweight, dbias)` of `conv3d`; see `conv2d_backward`."""
-    options = (3, stride, padding, dilation, groups, channels_last, method)
+    options = (False, 3, stride, padding, dilation, groups, channels_last, method)
     return _calls.conv_backward(grad, x, weight, options, input_grad, workers)
 
 
-class _Conv:
-    _dimensions: ClassVar[int]
-
+class _Conv(_calls.FixedLayer):
     def __init__(
         self,
         weight: ArrayLike,
@@ -169,19 +166,8 @@ class _Conv:
         method: str = "auto",
         workers: int | None = None,
     ) -> None:
-        self._weight = _calls.parameter(weight, "weight").copy()
-        self._bias = None if bias is None else _calls.parameter(bias, "bias").copy()
-        self._options = copy.deepcopy((self._dimensions, stride, padding, dilation, groups, channels_last, method))
-        self._activation, self._workers = activation, workers
-        self._prepared: dict[Any, np.ndarray] = {}
-        _calls.check_layer(self._weight, self._bias, self._options, activation, workers)
-
-    def __call__(self, x: ArrayLike) -> np.ndarray:
-        return _calls.conv(x, self._weight, self._bias, self._options, self._activation, self._workers, self._prepared)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Packed weights suit only this build and CPU."""
-        return {**self.__dict__, "_prepared": {}}
+        options = (False, self._dimensions, stride, padding, dilation, groups, channels_last, method)
+        super().__init__(weight, bias, options, activation, workers)
 
 
 class Conv1d(_Conv):

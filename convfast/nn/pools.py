@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from convfast._engine.core.validate import Padding, PerAxis
-from convfast.nn import _calls
+from convfast.nn import _pooling
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -18,14 +18,16 @@ def max_pool1d(
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
     padding: Padding = 0,
-    *,
+    dilation: PerAxis = 1,
     ceil_mode: bool = False,
+    return_indices: bool = False,
+    *,
     channels_last: bool = False,
     workers: int | None = None,
-) -> np.ndarray:
+) -> Any:
     """`max_pool2d` in one dimension."""
-    options = ("max", 1, kernel_size, stride, padding, ceil_mode, False, channels_last)
-    return _calls.pool(x, kernel_size, options, workers)
+    options = ("max", 1, kernel_size, stride, padding, ceil_mode, channels_last, dilation)
+    return _pooling.maximum(x, options, return_indices, workers)
 
 
 def max_pool1d_backward(
@@ -34,14 +36,16 @@ def max_pool1d_backward(
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
     padding: Padding = 0,
-    *,
+    dilation: PerAxis = 1,
     ceil_mode: bool = False,
+    *,
+    indices: ArrayLike | None = None,
     channels_last: bool = False,
     workers: int | None = None,
 ) -> np.ndarray:
     """`max_pool2d_backward` in one dimension."""
-    options = ("max", 1, kernel_size, stride, padding, ceil_mode, False, channels_last)
-    return _calls.pool_backward(grad, x, options, workers)
+    options = ("max", 1, kernel_size, stride, padding, ceil_mode, channels_last, dilation)
+    return _pooling.maximum_backward(grad, x, indices, options, workers)
 
 
 def max_pool2d(
@@ -49,23 +53,26 @@ def max_pool2d(
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
     padding: Padding = 0,
-    *,
+    dilation: PerAxis = 1,
     ceil_mode: bool = False,
+    return_indices: bool = False,
+    *,
     channels_last: bool = False,
     workers: int | None = None,
-) -> np.ndarray:
+) -> Any:
     """The maximum of each window of each channel, as in `torch.nn.functional`. Padding never wins.
 
     x: N×C×H×W, or with `channels_last` N×H×W×C; with or without the N.
-    kernel_size, stride: an int, or one per axis. A stride of None is the kernel's size.
+    kernel_size, stride, dilation: an int, or one per axis. A stride of None is the kernel's size.
     padding: as in `conv2d`.
     ceil_mode: add a last, partial window if it starts before the data ends.
+    return_indices: return `(y, indices)`, with the place of each maximum in its own flattened H×W plane.
 
     >>> max_pool2d([[[1, 5, 2, 4], [3, 0, 8, 6]]], 2)
     array([[[5, 8]]])
     """
-    options = ("max", 2, kernel_size, stride, padding, ceil_mode, False, channels_last)
-    return _calls.pool(x, kernel_size, options, workers)
+    options = ("max", 2, kernel_size, stride, padding, ceil_mode, channels_last, dilation)
+    return _pooling.maximum(x, options, return_indices, workers)
 
 
 def max_pool2d_backward(
@@ -74,18 +81,22 @@ def max_pool2d_backward(
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
     padding: Padding = 0,
-    *,
+    dilation: PerAxis = 1,
     ceil_mode: bool = False,
+    *,
+    indices: ArrayLike | None = None,
     channels_last: bool = False,
     workers: int | None = None,
 ) -> np.ndarray:
     """The gradient of `max_pool2d` with respect to x, given that of its result. A tie goes to the first cell.
 
+    indices: what `return_indices` gave, which saves finding the maxima again.
+
     >>> max_pool2d_backward([[[1, 2]]], [[[7, 7, 2, 4]]], (1, 2))
     array([[[1., 0., 0., 2.]]])
     """
-    options = ("max", 2, kernel_size, stride, padding, ceil_mode, False, channels_last)
-    return _calls.pool_backward(grad, x, options, workers)
+    options = ("max", 2, kernel_size, stride, padding, ceil_mode, channels_last, dilation)
+    return _pooling.maximum_backward(grad, x, indices, options, workers)
 
 
 def max_pool3d(
@@ -93,14 +104,16 @@ def max_pool3d(
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
     padding: Padding = 0,
-    *,
+    dilation: PerAxis = 1,
     ceil_mode: bool = False,
+    return_indices: bool = False,
+    *,
     channels_last: bool = False,
     workers: int | None = None,
-) -> np.ndarray:
+) -> Any:
     """`max_pool2d` in three dimensions."""
-    options = ("max", 3, kernel_size, stride, padding, ceil_mode, False, channels_last)
-    return _calls.pool(x, kernel_size, options, workers)
+    options = ("max", 3, kernel_size, stride, padding, ceil_mode, channels_last, dilation)
+    return _pooling.maximum(x, options, return_indices, workers)
 
 
 def max_pool3d_backward(
@@ -109,14 +122,16 @@ def max_pool3d_backward(
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
     padding: Padding = 0,
-    *,
+    dilation: PerAxis = 1,
     ceil_mode: bool = False,
+    *,
+    indices: ArrayLike | None = None,
     channels_last: bool = False,
     workers: int | None = None,
 ) -> np.ndarray:
     """`max_pool2d_backward` in three dimensions."""
-    options = ("max", 3, kernel_size, stride, padding, ceil_mode, False, channels_last)
-    return _calls.pool_backward(grad, x, options, workers)
+    options = ("max", 3, kernel_size, stride, padding, ceil_mode, channels_last, dilation)
+    return _pooling.maximum_backward(grad, x, indices, options, workers)
 
 
 def avg_pool1d(
@@ -124,15 +139,16 @@ def avg_pool1d(
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
     padding: Padding = 0,
-    *,
     ceil_mode: bool = False,
     count_include_pad: bool = True,
+    divisor_override: int | None = None,
+    *,
     channels_last: bool = False,
     workers: int | None = None,
 ) -> np.ndarray:
     """`avg_pool2d` in one dimension."""
-    options = ("mean", 1, kernel_size, stride, padding, ceil_mode, count_include_pad, channels_last)
-    return _calls.pool(x, kernel_size, options, workers)
+    options = ("mean", 1, kernel_size, stride, padding, ceil_mode, channels_last, 1, count_include_pad)
+    return _pooling.mean(x, (*options, divisor_override), workers)
 
 
 def avg_pool1d_backward(
@@ -141,15 +157,16 @@ def avg_pool1d_backward(
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
     padding: Padding = 0,
-    *,
     ceil_mode: bool = False,
     count_include_pad: bool = True,
+    divisor_override: int | None = None,
+    *,
     channels_last: bool = False,
     workers: int | None = None,
 ) -> np.ndarray:
     """`avg_pool2d_backward` in one dimension."""
-    options = ("mean", 1, kernel_size, stride, padding, ceil_mode, count_include_pad, channels_last)
-    return _calls.pool_backward(grad, x, options, workers)
+    options = ("mean", 1, kernel_size, stride, padding, ceil_mode, channels_last, 1, count_include_pad)
+    return _pooling.mean_backward(grad, x, (*options, divisor_override), workers)
 
 
 def avg_pool2d(
@@ -157,21 +174,23 @@ def avg_pool2d(
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
     padding: Padding = 0,
-    *,
     ceil_mode: bool = False,
     count_include_pad: bool = True,
+    divisor_override: int | None = None,
+    *,
     channels_last: bool = False,
     workers: int | None = None,
 ) -> np.ndarray:
     """The mean of each window of each channel. See `max_pool2d` for the options.
 
     count_include_pad: padding counts as zeros; if False, it does not count.
+    divisor_override: divide each sum by this, in place of its number of cells.
 
     >>> avg_pool2d([[[1, 5, 2, 4], [3, 3, 8, 6]]], 2)
     array([[[3., 5.]]])
     """
-    options = ("mean", 2, kernel_size, stride, padding, ceil_mode, count_include_pad, channels_last)
-    return _calls.pool(x, kernel_size, options, workers)
+    options = ("mean", 2, kernel_size, stride, padding, ceil_mode, channels_last, 1, count_include_pad)
+    return _pooling.mean(x, (*options, divisor_override), workers)
 
 
 def avg_pool2d_backward(
@@ -180,9 +199,10 @@ def avg_pool2d_backward(
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
     padding: Padding = 0,
-    *,
     ceil_mode: bool = False,
     count_include_pad: bool = True,
+    divisor_override: int | None = None,
+    *,
     channels_last: bool = False,
     workers: int | None = None,
 ) -> np.ndarray:
@@ -191,8 +211,8 @@ def avg_pool2d_backward(
     >>> avg_pool2d_backward([[[1, 2]]], [[[7, 7, 2, 4]]], (1, 2))
     array([[[0.5, 0.5, 1. , 1. ]]])
     """
-    options = ("mean", 2, kernel_size, stride, padding, ceil_mode, count_include_pad, channels_last)
-    return _calls.pool_backward(grad, x, options, workers)
+    options = ("mean", 2, kernel_size, stride, padding, ceil_mode, channels_last, 1, count_include_pad)
+    return _pooling.mean_backward(grad, x, (*options, divisor_override), workers)
 
 
 def avg_pool3d(
@@ -200,15 +220,16 @@ def avg_pool3d(
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
     padding: Padding = 0,
-    *,
     ceil_mode: bool = False,
     count_include_pad: bool = True,
+    divisor_override: int | None = None,
+    *,
     channels_last: bool = False,
     workers: int | None = None,
 ) -> np.ndarray:
     """`avg_pool2d` in three dimensions."""
-    options = ("mean", 3, kernel_size, stride, padding, ceil_mode, count_include_pad, channels_last)
-    return _calls.pool(x, kernel_size, options, workers)
+    options = ("mean", 3, kernel_size, stride, padding, ceil_mode, channels_last, 1, count_include_pad)
+    return _pooling.mean(x, (*options, divisor_override), workers)
 
 
 def avg_pool3d_backward(
@@ -217,12 +238,13 @@ def avg_pool3d_backward(
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
     padding: Padding = 0,
-    *,
     ceil_mode: bool = False,
     count_include_pad: bool = True,
+    divisor_override: int | None = None,
+    *,
     channels_last: bool = False,
     workers: int | None = None,
 ) -> np.ndarray:
     """`avg_pool2d_backward` in three dimensions."""
-    options = ("mean", 3, kernel_size, stride, padding, ceil_mode, count_include_pad, channels_last)
-    return _calls.pool_backward(grad, x, options, workers)
+    options = ("mean", 3, kernel_size, stride, padding, ceil_mode, channels_last, 1, count_include_pad)
+    return _pooling.mean_backward(grad, x, (*options, divisor_override), workers)

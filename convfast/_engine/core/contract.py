@@ -18,3 +18,7 @@ LONGEST_MEAN, LONGEST_MEAN_AXES = 2**16, 16  # in cells, or in lengths of the ax
 SPARE_SCRATCH_BYTES, SCRATCH_COPIES = 2**30, 8  # for a thread: this much beyond so many copies of the input
 
 KEPT_ENTRIES, KEPT_BYTES = 1024, 32 << 20  # in the cache
+
+# Of a layer's float32 sum; a longer one is made in float64. Its banks take at least 80 terms on average, so the worst
+# case is TERMS_PER_SUM + 1,251 banks + 1 for the rounded weight = 1,508 units of the 1,677.
+MOST_LAYER_TERMS = 100_000

@@ -40,7 +40,10 @@ cdef struct Spec:
     Size chunk  # channels at a time
     bint lanewise
     bint planar  # stage a plane for each channel, and not the channels of each cell together
-    bint relu
+    double floor  # of the activation
+    double ceiling
+    Size terms  # that an accumulator may take
+    double units  # of round-off that the tolerance allows
     double nanoseconds
 
 cdef struct Block:
@@ -190,26 +193,37 @@ cdef class LayerJob(Job):
             staged.nbytes = pitch
         return staged
 
+    cdef bint has_gaps(self, const Size* first, const Staging* staged, Size group) noexcept nogil:
+        """Whether the windows of the block that starts at output `first` have padding or idle lanes."""
+        cdef const Axis* axis
+        cdef Size origin, last
+        cdef int index
+        for index in range(4):
+            axis = &self.spec.axes[index]
+            origin, last = first[index] * axis.stride - axis.before, staged.length[index] - 1
+            if axis.split:
+                last = last * axis.stride + (axis.taps - 1) * axis.dilation
+            if origin < 0 or origin + last >= axis.size:
+                return True
+        return self.spec.lanewise and self.lanes_in(group, 0) < self.width
+
     cdef void stage(self, const char* source, const Size* first, const Staging* staged, Size group, Size channels,
                     bint clear, char* target) noexcept nogil:
-        """Copies the windows of the block that starts at output `first`, with zeros for padding and idle lanes."""
+        """Copies a block's windows, with zeros in the gaps."""
+        if clear or self.has_gaps(first, staged, group):
+            memset(target, 0, staged.nbytes)
+        self.copy_windows(source, first, staged, group, channels, target)
+
+    cdef void copy_windows(self, const char* source, const Size* first, const Staging* staged, Size group,
+                           Size channels, char* target) noexcept nogil:
         cdef const Strides* strides = &self.spec.source
         cdef Box box
         cdef const Axis* axis
         cdef Size lanes = self.lanes_in(group, 0) if self.spec.lanewise else 1
         cdef Size pieces = 1, piece, rest, tap, origin, step, low, high
         cdef int index
-        clear |= self.spec.lanewise and lanes < self.width
         for index in range(4):
-            axis = &self.spec.axes[index]
-            origin = first[index] * axis.stride - axis.before
-            high = staged.length[index] - 1
-            if axis.split:
-                pieces *= axis.taps
-                high = high * axis.stride + (axis.taps - 1) * axis.dilation
-            clear |= origin < 0 or origin + high >= axis.size
-        if clear:
-            memset(target, 0, staged.nbytes)
+            pieces *= self.sides[index] if self.spec.axes[index].split else 1
         for piece in range(pieces):
             open_box(&box, source + group * strides.group, target)
             rest = piece
@@ -318,11 +332,21 @@ cdef class LayerJob(Job):
             return all_finite(<const float*>sums, length)
         return all_finite(<const double*>sums, length)
 
+    cdef void activate(self, char* sums, Size length) noexcept nogil:
+        if self.spec.floor == -INFINITY:
+            return
+        if self.spec.itemsize == 4:
+            clamp(<float*>sums, length, <float>self.spec.floor, <float>self.spec.ceiling)
+        else:
+            clamp(<double*>sums, length, self.spec.floor, self.spec.ceiling)
+
     cdef void multiply(self, const Product* product) noexcept nogil:
         if self.spec.itemsize == 4:
-            add_products(<const float*>product.weights, self.panel_bytes, product[0], self.spec.lanewise)
+            add_products(<const float*>product.weights, self.panel_bytes, product[0], self.spec.lanewise,
+                         self.spec.terms)
         else:
-            add_products(<const double*>product.weights, self.panel_bytes, product[0], self.spec.lanewise)
+            add_products(<const double*>product.weights, self.panel_bytes, product[0], self.spec.lanewise,
+                         self.spec.terms)
 
 
 cdef Block ONE_CELL = Block([0, 0, 0, 0], [1, 1, 1, 1])

@@ -85,6 +85,14 @@ cdef void copy_rows(const char* source, char* target, Size length, Run rows, Run
             store_at(out, length - VECTOR_BYTES, load_at(row, length - VECTOR_BYTES))
 
 
+cdef void repeat(const char* pattern, Size length, char* target, Size nbytes) noexcept nogil:
+    """Fills the target with copies of the pattern."""
+    memcpy(target, pattern, min(length, nbytes))
+    while length < nbytes:
+        memcpy(target + length, target, min(length, nbytes - length))
+        length *= 2
+
+
 cdef void copy_elements(const word* source, char* target, Run run, Run rows) noexcept nogil:
     cdef Size row, _x
     cdef const char* element

@@ -109,10 +109,7 @@ cdef class Forward(LayerJob):
         """Activates and stores the block's part of a box of sums."""
         cdef bint finite = self.is_finite(sums, self.busy_bytes(group, panel))
         cdef Size[4] steps
-        if self.spec.relu and self.spec.itemsize == 4:
-            rectify(<float*>sums, volume(counts) * self.panel_bytes)
-        elif self.spec.relu:
-            rectify(<double*>sums, volume(counts) * self.panel_bytes)
+        self.activate(sums, volume(counts) * self.panel_bytes)
         dense_steps(counts, self.panel_bytes, steps)
         self.move_panel(self.target, &self.spec.target, block, group, panel, sums, steps, False)
         return not finite

@@ -1,13 +1,13 @@
 # The gradients of the weights and the bias: the forward product with its tables swapped, so that the rows are taps,
 # the terms are outputs and the outputs' gradient stands in for the weights.
 
-cdef void add_rows(const real* rows, Size count, Size panel_bytes, real* total) noexcept nogil:
+cdef void add_rows(const real* rows, Size count, Size panel_bytes, Size most, real* total) noexcept nogil:
     cdef Vec[real] partial
     cdef Size part, index, row
-    for part in range(divide_up(count, MAX_TERMS)):
+    for part in range(divide_up(count, most)):
         for index in range(panel_bytes // VECTOR_BYTES):
             partial = splat(<real>0)
-            for row in range(part * MAX_TERMS, min((part + 1) * MAX_TERMS, count)):
+            for row in range(part * most, min((part + 1) * most, count)):
                 partial = add(partial, load_at(rows, row * panel_bytes + index * VECTOR_BYTES))
             store_at(total, index * VECTOR_BYTES, add(partial, load_at(total, index * VECTOR_BYTES)))
 
@@ -86,9 +86,9 @@ cdef class WeightGradient(LayerJob):
             product.sums, product.length = sums + self.panel_bytes, self.busy_bytes(group, first_panel + panel)
             self.multiply(&product)
             if chunk.first[0] == 0 and self.spec.itemsize == 4:
-                add_rows(<float*>grad, product.term_count, self.panel_bytes, <float*>sums)
+                add_rows(<float*>grad, product.term_count, self.panel_bytes, self.spec.terms, <float*>sums)
             elif chunk.first[0] == 0:
-                add_rows(<double*>grad, product.term_count, self.panel_bytes, <double*>sums)
+                add_rows(<double*>grad, product.term_count, self.panel_bytes, self.spec.terms, <double*>sums)
 
     cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil:
         cdef Size first_panel = tile % self.bands * self.band, panels = min(self.band, self.spec.panels - first_panel)

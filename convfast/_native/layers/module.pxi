@@ -6,7 +6,7 @@
 
 cimport numpy as cnp
 from libc.math cimport INFINITY
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from convfast._native.jobs cimport Job
@@ -25,6 +25,7 @@ ctypedef Py_ssize_t Size
 
 BYTES = VECTOR_BYTES
 REGISTERS = VECTOR_REGISTERS
+LOADS_SPANS, STORES_SPANS = bool(SPAN_LOADS), bool(MASKED_ACCESS)
 
 
 cdef inline Size distance(Size stride) noexcept nogil:
@@ -58,7 +59,9 @@ include "fetching.pxi"
 include "products.pxi"
 include "blocks.pxi"
 include "direct.pxi"
+include "depthwise.pxi"
 include "transforms.pxi"
+include "guard.pxi"
 include "winograd.pxi"
 include "gather.pxi"
 include "spread.pxi"

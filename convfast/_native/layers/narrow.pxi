@@ -26,13 +26,18 @@ cdef void add_runs(const real* runs, Size panel_bytes, Size length, char* sums, 
 
 
 cdef class NarrowInputGradient(Spread):
-    """A tile is every channel of a group's block. The weights come with their rows of taps already in lanes."""
+    """A tile is every channel of a group's block.
+
+    The weights come with their rows of taps already in lanes, and the bias is contiguous and of the working type.
+    """
 
     cdef const char* weights
+    cdef const char* bias
     cdef Size inputs, terms_at, chunk_at, runs_at, places_at
 
-    def __init__(self, Layer layer, grad, dx, weights):
-        self.begin_spread(layer, grad, dx, weights)
+    def __init__(self, Layer layer, grad, dx, weights, bias):
+        self.begin_spread(layer, grad, dx, (weights, bias))
+        self.bias = data(bias, 0)
         self.weights, self.inputs = data(weights, 0), self.spec.lanes // self.sides[3]
         self.tiles = self.blocks * self.spec.groups
         cdef Block block = self.block(0)
@@ -75,7 +80,11 @@ cdef class NarrowInputGradient(Spread):
         reach.cells.first[3] -= margin
         reach.cells.count[3] += 2 * margin
         dense_steps(reach.cells.count, self.inputs * self.spec.itemsize, reach.cell_steps)
-        memset(scratch + self.sums_at, 0, reach.cells.count[0] * reach.cell_steps[0] + VECTOR_BYTES)
+        cdef Size cell = reach.cell_steps[3], nbytes = reach.cells.count[0] * reach.cell_steps[0]
+        if self.bias == NULL:
+            memset(scratch + self.sums_at, 0, nbytes + VECTOR_BYTES)
+        else:
+            repeat(self.bias + group * cell, cell, scratch + self.sums_at, nbytes + VECTOR_BYTES)
         if volume(reach.outputs.count):
             self.stage_grad(&reach, group, scratch + self.grad_at)
             list_run(self.spec.chunk, self.spec.itemsize, <Size*>(scratch + self.terms_at))
@@ -84,7 +93,8 @@ cdef class NarrowInputGradient(Spread):
                 links = self.link(&reach, row * self.sides[3], scratch)
                 for panel in range(self.spec.panels if links.count else 0):
                     self.add_row(&links, row, group, panel, scratch)
-        open_box(&box, scratch + self.sums_at + margin * reach.cell_steps[3],
+        self.activate(scratch + self.sums_at, nbytes)
+        open_box(&box, scratch + self.sums_at + margin * cell,
                  self.dx + group * self.inputs * strides.lane + dot(owned.first, strides.cells))
         add_run(&box, self.inputs, self.spec.itemsize, strides.lane)
         for axis in range(4):

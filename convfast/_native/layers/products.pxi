@@ -118,11 +118,12 @@ cdef void multiply_lanewise(const real* weights, Size pitch, const Product* prod
     multiply_panel(weights, pitch, product, True)
 
 
-cdef void add_products(const real* weights, Size panel_bytes, Product product, bint lanewise) noexcept nogil:
-    """Any number of terms, in even parts."""
+cdef void add_products(const real* weights, Size panel_bytes, Product product, bint lanewise,
+                       Size most) noexcept nogil:
+    """Any number of terms, in even parts of at most `most`."""
     cdef Size left = product.term_count
-    if left > MAX_TERMS or left * panel_bytes > CACHED_WEIGHT_BYTES:
-        product.term_count = divide_up(left, divide_up(left, min(MAX_TERMS, CACHED_WEIGHT_BYTES // panel_bytes)))
+    if left > most or left * panel_bytes > CACHED_WEIGHT_BYTES:
+        product.term_count = divide_up(left, divide_up(left, min(most, CACHED_WEIGHT_BYTES // panel_bytes)))
     while left:
         product.term_count = min(product.term_count, left)
         if lanewise:
@@ -135,11 +136,15 @@ cdef void add_products(const real* weights, Size panel_bytes, Product product, b
         product.start = NULL
 
 
-cdef void rectify(real* sums, Size length) noexcept nogil:
-    """ReLU, which keeps a NaN."""
+cdef inline Vec[real] clamped(Vec[real] values, Vec[real] floor, Vec[real] ceiling) noexcept nogil:
+    """A NaN stays."""
+    return smaller(ceiling, larger(floor, values))
+
+
+cdef void clamp(real* sums, Size length, real floor, real ceiling) noexcept nogil:
     cdef Size index
-    for index in range(length // VECTOR_BYTES):
-        store_at(sums, index * VECTOR_BYTES, larger(splat(<real>0), load_at(sums, index * VECTOR_BYTES)))
+    for index in range(divide_up(length, VECTOR_BYTES)):
+        store_at(sums, index * VECTOR_BYTES, clamped(load_at(sums, index * VECTOR_BYTES), splat(floor), splat(ceiling)))
 
 
 cdef inline bint is_finite(Vec[real] values) noexcept nogil:

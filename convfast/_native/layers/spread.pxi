@@ -1,4 +1,5 @@
-# The gradient of the input, where windows are strided: each output's gradient is spread over its window.
+# The gradient of the input, where windows are strided: each output's gradient is spread over its window. With a bias
+# and an activation, this is also a transposed layer.
 #
 # A tile owns one panel of a block of input cells. For each tap it visits just the outputs whose tap falls in that
 # block, so no work is wasted on the gaps and no two tiles write the same cell.
@@ -103,10 +104,12 @@ cdef class InputGradient(Spread):
     """`run` returns 1 if a weight is not finite."""
 
     cdef const char* weights
+    cdef const char* bias
     cdef Size terms_at, chunk_at, tap_pitch
 
-    def __init__(self, Layer layer, grad, dx, weights):
-        self.begin_spread(layer, grad, dx, weights)
+    def __init__(self, Layer layer, grad, dx, weights, bias):
+        self.begin_spread(layer, grad, dx, (weights, bias))
+        self.bias = data(bias, 0)
         cdef Block block = self.block(0)
         self.sums_at = self.reserve(volume(block.count) * self.panel_bytes)
         self.weights, self.tap_pitch = data(weights, 0), odd_lines(self.spec.chunk * self.panel_bytes)
@@ -145,9 +148,15 @@ cdef class InputGradient(Spread):
     cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil:
         cdef Size unit = tile // self.spec.panels, panel = tile % self.spec.panels, group = unit % self.spec.groups
         cdef Reach reach = self.reach(unit // self.spec.groups)
-        memset(scratch + self.sums_at, 0, volume(reach.cells.count) * self.panel_bytes)
+        cdef Size nbytes = volume(reach.cells.count) * self.panel_bytes
+        if self.bias == NULL:
+            memset(scratch + self.sums_at, 0, nbytes)
+        else:
+            self.read_panel(self.bias, &self.spec.bias, &ONE_CELL, group, panel, scratch + self.chunk_at)
+            repeat(scratch + self.chunk_at, self.panel_bytes, scratch + self.sums_at, nbytes)
         if volume(reach.outputs.count) and self.is_new(unit, scratch):
             self.stage_grad(&reach, group, scratch + self.grad_at)
         cdef int flags = self.add_taps(&reach, group, panel, scratch)
+        self.activate(scratch + self.sums_at, nbytes)
         self.write_panel(self.dx, &self.spec.target, &reach.cells, group, panel, scratch + self.sums_at)
         return flags

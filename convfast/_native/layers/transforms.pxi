@@ -3,6 +3,9 @@
 # Along each axis, data and weights become the values of polynomials at 0, ±NEAR, ±FAR and infinity. These points lose
 # far less to round-off than the usual ±1 and ±2, and the constants of the data's transform are exact in float32.
 
+cdef enum:
+    POINTS = 36
+
 cdef extern from *:
     const double NEAR "0.625"
     const double FAR "1.5"

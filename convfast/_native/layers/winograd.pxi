@@ -1,89 +1,33 @@
 # The forward pass of 3×3 layers with fewer multiplications. Taps along the depth count as further channels.
 #
 # Round-off here follows the largest value in a tile's 6×6 cells, not in an output's own window, and a NaN spreads over
-# the tile. So outputs whose window is faint beside its tile, and any that come out non-finite, are summed again
-# directly, from the same staged cells.
-
-cdef enum:
-    POINTS = 36
-    # Sets of a tile's outputs, as bits.
-    ALL = 0xffff
-    OFF_CORNERS = 0x6ff6
-    INNER = 0x0660
-
-# The share of its tile's largest value that a corner output's window must hold. The transforms amplify round-off under
-# half as much at an edge, and under a quarter as much inside. The worst inputs found use 80% of float32's tolerance.
-cdef double CORNER_SHARE = 0.5
-
-
-cdef void find_peaks(const real* staged, Size count, Size cell, Size length, real* peaks) noexcept nogil:
-    """The largest magnitude in each cell, NaN aside. Rounds the count up to whole vectors."""
-    cdef Regs[real] tops
-    cdef Vec[real] values, zero = splat(<real>0)
-    cdef Size first, index
-    cdef int i, lanes = VECTOR_BYTES // sizeof(real)
-    for first in range(divide_up(count, lanes)):
-        unroll()
-        for i in range(16):
-            tops[i] = zero
-        for index in range(length // VECTOR_BYTES):
-            unroll()
-            for i in range(16):
-                if i < lanes:
-                    values = held(load_at(staged, (first * lanes + i) * cell + index * VECTOR_BYTES))
-                    tops[i] = larger(larger(values, subtract(zero, values)), tops[i])
-        transpose(&tops)
-        unroll()
-        for i in range(1, 16):
-            if i < lanes:
-                tops[0] = larger(tops[i], tops[0])
-        store(peaks + first * lanes, tops[0])
-
-
-cdef unsigned faint_windows(const real* peaks, Size row, Size planes, Size plane_step) noexcept nogil:
-    """A bit for each of a tile's 16 outputs."""
-    cdef real[POINTS] cells
-    cdef real top = 0, row_top, peak
-    cdef unsigned faint = ALL, holding, enough
-    cdef Size plane, i, j
-    for i in range(6):
-        row_top = 0
-        for j in range(6):
-            cells[6 * i + j] = peaks[i * row + j]
-        for plane in range(1, planes):
-            for j in range(6):
-                cells[6 * i + j] = max(cells[6 * i + j], peaks[plane * plane_step + i * row + j])
-        for j in range(6):
-            row_top = max(row_top, cells[6 * i + j])
-        top = max(top, row_top)
-    top *= <real>CORNER_SHARE
-    if min(cells[14], cells[15], cells[20], cells[21]) >= top:  # every window holds one of these
-        return 0
-    for i in range(6):
-        for j in range(6):
-            holding = (7 << j >> 2 & 15) * (0x111 << 4 * i >> 8 & 0x1111)
-            peak = cells[6 * i + j]
-            enough = ALL * (peak >= top) | OFF_CORNERS * (peak >= top / 2) | INNER * (peak >= top / 4)
-            faint &= ~(holding & enough)
-    return faint
-
+# the tile. So outputs that the guard doubts, and any that come out non-finite, are summed again directly, from the same
+# staged cells.
 
 cdef Size kernel_pitch(const Spec* spec) noexcept nogil:
     """Between the matrices of a chunk of transformed weights."""
     return odd_lines(spec.chunk * spec.axes[1].taps * spec.vectors * VECTOR_BYTES)
 
 
+cdef Size chunk_bytes(const Spec* spec) noexcept nogil:
+    """Of those matrices, and the guard's tallies after them."""
+    return POINTS * kernel_pitch(spec) + TALLIES * spec.vectors * VECTOR_BYTES
+
+
 cdef void transform_chunk(const Spec* spec, const char* packed, Size channels, char* points) noexcept nogil:
     cdef Size count = channels * spec.axes[1].taps, panel_bytes = spec.vectors * VECTOR_BYTES
+    cdef char* tallies = points + POINTS * kernel_pitch(spec)
     if spec.itemsize == 4:
+        tally_kernels(<const float*>packed, count, panel_bytes, <float*>tallies)
         transform_kernels(<const float*>packed, count, panel_bytes, points, kernel_pitch(spec))
     else:
+        tally_kernels(<const double*>packed, count, panel_bytes, <double*>tallies)
         transform_kernels(<const double*>packed, count, panel_bytes, points, kernel_pitch(spec))
 
 
 def transformed_bytes(Layer layer):
     cdef Spec* spec = &layer.spec
-    return spec.groups * spec.panels * divide_up(spec.channels, spec.chunk) * POINTS * kernel_pitch(spec)
+    return spec.groups * spec.panels * divide_up(spec.channels, spec.chunk) * chunk_bytes(spec)
 
 
 cdef class Transforming(Packing):
@@ -98,8 +42,7 @@ cdef class Transforming(Packing):
     cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil:
         cdef Size channels = self.weight_block(tile % self.chunks * self.spec.chunk).count[0]
         self.pack(tile, scratch + self.chunk_at)
-        transform_chunk(&self.spec, scratch + self.chunk_at, channels,
-                        self.packed + tile * POINTS * kernel_pitch(&self.spec))
+        transform_chunk(&self.spec, scratch + self.chunk_at, channels, self.packed + tile * chunk_bytes(&self.spec))
         return 0
 
 
@@ -117,8 +60,8 @@ cdef class Winograd(Forward):
     """Without `transformed` weights, each tile transforms its own, a chunk at a time."""
 
     cdef const char* transformed
-    cdef Size padded_channels, peaks_at, faint_at, corners_at, data_at, data_rows_at, data_terms_at
-    cdef Size kernels_at, products_at, product_places_at
+    cdef Size padded_channels, corners_at, data_at, data_rows_at, data_terms_at, kernels_at, products_at
+    cdef Size product_places_at, cell_peaks_at, point_peaks_at, point_corners_at, sizes_at, tallies_at, doubtful_at
 
     def __init__(self, Layer layer, source, target, weights, bias, packed, transformed):
         self.begin_forward(layer, source, target, weights, bias, packed)
@@ -127,16 +70,20 @@ cdef class Winograd(Forward):
         cdef Block block = self.block(0)
         cdef Tiling tiling = self.tiling(&block)
         cdef Size cell = tiling.staged.pitch[3], tiles = volume(tiling.tiles)
-        self.reserve_block(tiling.staged.nbytes + 16 * cell, volume(tiling.outputs))
-        self.peaks_at = self.reserve((tiling.staged.nbytes // cell + 16) * self.spec.itemsize)
-        self.faint_at = self.reserve((tiles + 1) * sizeof(unsigned))
+        self.reserve_block(tiling.staged.nbytes, volume(tiling.outputs))
+        self.cell_peaks_at = self.reserve((tiling.staged.nbytes // cell + 16) * self.spec.itemsize)
+        self.point_peaks_at = self.reserve((POINTS * volume(tiling.sources) + 16) * self.spec.itemsize)
+        self.point_corners_at = self.reserve(tiles * sizeof(Size))
+        self.sizes_at = self.reserve(SIZES * round_up(tiles * self.spec.itemsize, VECTOR_BYTES))
+        self.tallies_at = self.reserve(TALLIES * self.panel_bytes)
+        self.doubtful_at = self.reserve(tiles * sizeof(unsigned))
         self.corners_at = self.reserve(max(volume(tiling.sources), tiles) * sizeof(Size))
         self.data_rows_at = self.reserve(tiles * sizeof(Size))
         self.data_terms_at = self.reserve(self.spec.chunk * self.sides[1] * sizeof(Size))
         self.product_places_at = self.reserve(tiles * sizeof(Size))
         self.data_at = self.reserve(POINTS * tiling.data_pitch)
         self.products_at = self.reserve(POINTS * tiling.product_pitch)
-        self.kernels_at = self.reserve(0 if self.transformed else POINTS * kernel_pitch(&self.spec))
+        self.kernels_at = self.reserve(0 if self.transformed else chunk_bytes(&self.spec))
 
     cdef Tiling tiling(self, const Block* block) noexcept nogil:
         cdef Tiling tiling
@@ -168,11 +115,9 @@ cdef class Winograd(Forward):
         if self.spec.itemsize == 4:
             transform_tiles(<float*>cells, corners, volume(tiling.sources), staged.pitch[2], cell, length,
                             scratch + self.data_at, tiling.data_pitch)
-            find_peaks(<float*>cells, staged.nbytes // cell, cell, length, <float*>(scratch + self.peaks_at))
         else:
             transform_tiles(<double*>cells, corners, volume(tiling.sources), staged.pitch[2], cell, length,
                             scratch + self.data_at, tiling.data_pitch)
-            find_peaks(<double*>cells, staged.nbytes // cell, cell, length, <double*>(scratch + self.peaks_at))
         dense_steps(tiling.sources, cell, steps)
         cdef Size plane = steps[1]
         steps[1] = staged.output_step[1] // staged.pitch[1] * plane
@@ -181,24 +126,34 @@ cdef class Winograd(Forward):
         list_cells(counts, steps, <Size*>(scratch + self.data_terms_at))
         list_run(volume(tiling.tiles), self.panel_bytes, <Size*>(scratch + self.product_places_at))
 
-    cdef void guard(self, const Tiling* tiling, char* scratch) noexcept nogil:
-        """Notes each tile's faint windows, and after them whether there are any."""
-        cdef Size cell = tiling.staged.pitch[3], tiles = volume(tiling.tiles), tile
-        cdef Size row = tiling.staged.pitch[2] // cell, plane = tiling.staged.tap_step[1] // cell
-        cdef unsigned* faint = <unsigned*>(scratch + self.faint_at)
-        cdef char* peaks = scratch + self.peaks_at
+    cdef void find_peaks(self, const char* cells, Size count, Size cell, const char* peaks) noexcept nogil:
+        if self.spec.itemsize == 4:
+            find_peaks(<const float*>cells, count, cell, 4 * self.padded_channels, <float*>peaks)
+        else:
+            find_peaks(<const double*>cells, count, cell, 8 * self.padded_channels, <double*>peaks)
+
+    cdef void measure(self, const Tiling* tiling, char* scratch) noexcept nogil:
+        """What the guard needs to know of a prepared block."""
+        cdef const Staging* staged = &tiling.staged
+        cdef Size cell = staged.pitch[3], sources = volume(tiling.sources), index
         cdef Size[4] steps
-        cdef int axis
-        for axis in range(4):
-            steps[axis] = tiling.staged.output_step[axis] // cell
-        cdef Size* corners = self.list_corners(tiling.tiles, steps, scratch)
-        faint[tiles] = 0
-        for tile in range(tiles):
-            if self.spec.itemsize == 4:
-                faint[tile] = faint_windows(<float*>peaks + corners[tile], row, self.sides[1], plane)
-            else:
-                faint[tile] = faint_windows(<double*>peaks + corners[tile], row, self.sides[1], plane)
-            faint[tiles] |= faint[tile]
+        for index in range(4):
+            steps[index] = staged.output_step[index] // cell
+        cdef Peaks cells = Peaks(scratch + self.cell_peaks_at, self.list_corners(tiling.tiles, steps, scratch),
+                                 staged.pitch[2] // cell, 1, self.sides[1], staged.tap_step[1] // cell)
+        dense_steps(tiling.sources, 1, steps)
+        cdef Peaks points = Peaks(scratch + self.point_peaks_at, <Size*>(scratch + self.point_corners_at), 6 * sources,
+                                  sources, self.sides[1], staged.tap_step[1] // staged.pitch[1] * steps[1])
+        steps[1] *= staged.output_step[1] // staged.pitch[1]
+        cdef Size tiles = list_cells(tiling.tiles, steps, <Size*>points.corners)
+        self.find_peaks(scratch + self.staged_at, staged.nbytes // cell, cell, cells.values)
+        for index in range(POINTS):
+            self.find_peaks(scratch + self.data_at + index * tiling.data_pitch, sources, cell,
+                            points.values + index * sources * self.spec.itemsize)
+        if self.spec.itemsize == 4:
+            measure_tiles(<float*>(scratch + self.sizes_at), &points, &cells, tiles)
+        else:
+            measure_tiles(<double*>(scratch + self.sizes_at), &points, &cells, tiles)
 
     cdef void multiply_points(self, const Tiling* tiling, Size group, Size panel, char* scratch) noexcept nogil:
         cdef Product product = Product(NULL, <Size*>(scratch + self.data_rows_at),
@@ -208,11 +163,14 @@ cdef class Winograd(Forward):
         cdef Size chunks = divide_up(self.spec.channels, self.spec.chunk), pitch = kernel_pitch(&self.spec)
         cdef Size index, point
         cdef const char* kernels = scratch + self.kernels_at
+        cdef char* tallies = scratch + self.tallies_at
         cdef Block chunk
+        memset(tallies, 0, TALLIES * self.panel_bytes)
         for index in range(chunks):
             chunk = self.weight_block(index * self.spec.chunk)
             if self.transformed != NULL:
-                kernels = self.transformed + ((group * self.spec.panels + panel) * chunks + index) * POINTS * pitch
+                kernels = (self.transformed
+                           + ((group * self.spec.panels + panel) * chunks + index) * chunk_bytes(&self.spec))
             else:
                 transform_chunk(&self.spec, self.packed_chunk(group, panel, &chunk, scratch), chunk.count[0],
                                 scratch + self.kernels_at)
@@ -225,20 +183,24 @@ cdef class Winograd(Forward):
                 product.sums = scratch + self.products_at + point * tiling.product_pitch
                 self.multiply(&product)
             product.start = NULL
+            if self.spec.itemsize == 4:
+                add_tallies(<float*>(kernels + POINTS * pitch), self.panel_bytes, chunks - index, <float*>tallies)
+            else:
+                add_tallies(<double*>(kernels + POINTS * pitch), self.panel_bytes, chunks - index, <double*>tallies)
 
     cdef Size list_doubtful(self, const Block* block, const Tiling* tiling, bint finite, Size length,
                             char* scratch) noexcept nogil:
         """Fills the tables of rows and places with the outputs to sum again. Returns how many."""
         cdef Size* rows = <Size*>(scratch + self.rows_at)
         cdef Size* places = <Size*>(scratch + self.places_at)
-        cdef unsigned* faint = <unsigned*>(scratch + self.faint_at)
+        cdef unsigned* doubtful = <unsigned*>(scratch + self.doubtful_at)
         cdef Size count = 0, height = tiling.outputs[2], width = tiling.outputs[3], line, y, x, index
         list_cells(tiling.outputs, tiling.staged.output_step, rows)
         for line in range(tiling.outputs[0] * tiling.outputs[1] * height):
             y = line % height
             for x in range(block.count[3] if y < block.count[2] else 0):
                 index = line * width + x
-                if faint[line // 4 * tiling.tiles[3] + x // 4] >> (y % 4 * 4 + x % 4) & 1 or not (
+                if doubtful[line // 4 * tiling.tiles[3] + x // 4] >> (y % 4 * 4 + x % 4) & 1 or not (
                     finite or self.is_finite(scratch + self.sums_at + index * self.panel_bytes, length)
                 ):
                     rows[count], places[count] = rows[index], index * self.panel_bytes
@@ -253,10 +215,10 @@ cdef class Winograd(Forward):
         cdef char* sums = scratch + self.sums_at
         cdef const char* bias = self.panel_bias(group, panel, scratch)
         cdef Size[4] steps
-        cdef bint finite
+        cdef bint finite, doubts
         if self.is_new(unit, scratch):
             self.prepare(&block, &tiling, group, scratch)
-            self.guard(&tiling, scratch)
+            self.measure(&tiling, scratch)
         self.expect_ends(tile, &block, scratch)
         self.multiply_points(&tiling, group, panel, scratch)
         dense_steps(tiling.outputs, self.panel_bytes, steps)
@@ -264,10 +226,14 @@ cdef class Winograd(Forward):
         if self.spec.itemsize == 4:
             finite = transform_results(<float*>(scratch + self.products_at), tiling.product_pitch, tiles,
                                        self.panel_bytes, length, bias, sums, corners, steps[2])
+            doubts = find_doubtful(<float*>(scratch + self.sizes_at), tiles, <float*>(scratch + self.tallies_at),
+                                   self.panel_bytes, self.spec.units, <unsigned*>(scratch + self.doubtful_at))
         else:
             finite = transform_results(<double*>(scratch + self.products_at), tiling.product_pitch, tiles,
                                        self.panel_bytes, length, bias, sums, corners, steps[2])
-        if not finite or (<unsigned*>(scratch + self.faint_at))[tiles]:
+            doubts = find_doubtful(<double*>(scratch + self.sizes_at), tiles, <double*>(scratch + self.tallies_at),
+                                   self.panel_bytes, self.spec.units, <unsigned*>(scratch + self.doubtful_at))
+        if doubts or not finite:
             doubtful = self.list_doubtful(&block, &tiling, finite, length, scratch)
             if doubtful:
                 self.list_terms(&tiling.staged, self.spec.chunk, <Size*>(scratch + self.terms_at))
