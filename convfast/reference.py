@@ -345,6 +345,12 @@ opening, top_hat, closing, black_hat = (
 )
 
 
+def _every(value: Any, count: int) -> list[Any]:
+    """In a layer, a sequence of one value stands for every axis."""
+    values = _each(value, count)
+    return values * count if len(values) == 1 else values
+
+
 class _Layer:
     """A layer's windows on x. Cells and outputs are named by `(sample, channel, position)`, whatever the layout."""
 
@@ -358,8 +364,9 @@ class _Layer:
         self.channels, self.sizes = (rest[-1], rest[:-1]) if channels_last else (rest[0], rest[1:])
         self.sides, self.reads = sides, []
         for size, taps, step, pad, spacing in zip(
-            self.sizes, sides, _each(stride, count), _each(padding, count), _each(dilation, count)
+            self.sizes, sides, _every(stride, count), _every(padding, count), _every(dilation, count)
         ):
+            pad = pad.lower() if isinstance(pad, str) else pad
             if pad == "same":  # TensorFlow's: just enough for ceil(size / step) outputs, with the odd one after
                 total = max((math.ceil(size / step) - 1) * step + (taps - 1) * spacing + 1 - size, 0)
                 pad = total // 2, total - total // 2
@@ -399,6 +406,14 @@ def _products(
     return layer, outputs, products
 
 
+def _activated(layer: _Layer, channels: int, sizes: Sequence[int], terms: Any, bias: Any, activation: str | None) -> Any:
+    def output(index: tuple[int, ...]) -> Any:
+        total = _sum([*terms[index], 0 if bias is None else bias[index[-1 if layer.channels_last else layer.batched]]])
+        return 0 if activation and total < 0 else 6 if activation == "relu6" and total > 6 else total
+
+    return _build(layer.index(layer.samples, channels, sizes), output)
+
+
 def conv(
     x: Any,
     weight: Any,
@@ -416,12 +431,7 @@ def conv(
     layer, outputs, products = _products(x, weight, stride, padding, dilation, groups, channels_last)
     for output, factor, cell in products:
         terms[output].append(_at(weight, factor) * (0 if cell is None else _at(layer.x, cell)))
-
-    def activated(index: tuple[int, ...]) -> Any:
-        total = _sum([*terms[index], 0 if bias is None else bias[index[-1 if channels_last else layer.batched]]])
-        return 0 if activation == "relu" and total < 0 else total
-
-    return _build(layer.index(layer.samples, outputs, layer.outputs), activated)
+    return _activated(layer, outputs, layer.outputs, terms, bias, activation)
 
 
 def conv_backward(
@@ -436,19 +446,77 @@ def conv_backward(
     channels_last: bool = False,
 ) -> tuple[Any, Any, Any]:
     """`(dx, dweight, dbias)`: each product passes its output's gradient to each factor, times the other."""
-    grad, weight, dx, dweight = _nested(grad), _nested(weight), defaultdict(list), defaultdict(list)
+    weight = _nested(weight)
     layer, outputs, products = _products(x, weight, stride, padding, dilation, groups, channels_last)
+    return _gradients(_nested(grad), weight, layer, outputs, layer.outputs, products)
+
+
+def _gradients(
+    grad: Any, weight: Any, layer: _Layer, outputs: int, sizes: Sequence[int], products: Any
+) -> tuple[Any, Any, Any]:
+    dx, dweight = defaultdict(list), defaultdict(list)
     for output, factor, cell in products:
         dx[cell].append(_at(grad, output) * _at(weight, factor))
         dweight[factor].append(_at(grad, output) * (0 if cell is None else _at(layer.x, cell)))
     dbias: list[list[Any]] = [[] for _ in range(outputs)]
-    for place in layer.places(outputs):
+    for place in itertools.product(range(layer.samples), range(outputs), _indices(sizes)):
         dbias[place[1]].append(_at(grad, layer.index(*place)))
     return (
         _build(_shape(layer.x), lambda index: _sum(dx[index])),
         _build(_shape(weight), lambda index: _sum(dweight[index])),
         list(map(_sum, dbias)),
     )
+
+
+def _transposed_products(
+    x: Any,
+    weight: Any,
+    stride: Any = 1,
+    padding: Any = 0,
+    output_padding: Any = 0,
+    groups: int = 1,
+    dilation: Any = 1,
+    *,
+    channels_last: bool = False,
+) -> tuple[_Layer, int, list[int], list[tuple[tuple[int, ...], ...]]]:
+    """A layer to index by, the result's channels and sizes, and each product's output, weight and cell."""
+    shape = _shape(weight)
+    outputs, sides = (shape[-2], shape[:-2]) if channels_last else (shape[1], shape[2:])
+    layer = _Layer(x, [1] * len(sides), 1, 0, 1, False, channels_last)
+    steps, pads, extras, spacings = (_every(each, len(sides)) for each in (stride, padding, output_padding, dilation))
+    sizes, crops, products = [], [], []
+    for size, taps, step, pad, extra, spacing in zip(layer.sizes, sides, steps, pads, extras, spacings):
+        span = (taps - 1) * spacing + 1
+        if isinstance(pad, str):  # Keras's
+            overlap = max(span - step, 0)
+            crops.append(overlap // 2 if pad.lower() == "same" else 0)
+            sizes.append(size * step + (0 if pad.lower() == "same" else overlap))
+        else:
+            crops.append(_each(pad, 2)[0])
+            sizes.append((size - 1) * step + span + extra - sum(_each(pad, 2)))
+    for (sample, i, cell), tap, o in itertools.product(layer.places(layer.channels), _indices(sides), range(outputs)):
+        position = [c * step + t * gap - crop for c, step, t, gap, crop in zip(cell, steps, tap, spacings, crops)]
+        if all(0 <= place < size for place, size in zip(position, sizes)):
+            output = layer.index(sample, i // (layer.channels // groups) * outputs + o, position)
+            products.append((output, (*tap, o, i) if channels_last else (i, o, *tap), layer.index(sample, i, cell)))
+    return layer, outputs * groups, sizes, products
+
+
+def conv_transpose(
+    x: Any, weight: Any, bias: Any = None, *geometry: Any, activation: str | None = None, **options: Any
+) -> Any:
+    """The layer of `convfast.nn.conv_transpose2d`, in as many dimensions as the weights have."""
+    weight, terms = _nested(weight), defaultdict(list)
+    layer, channels, sizes, products = _transposed_products(x, weight, *geometry, **options)
+    for output, factor, cell in products:
+        terms[output].append(_at(weight, factor) * _at(layer.x, cell))
+    return _activated(layer, channels, sizes, terms, _nested(bias), activation)
+
+
+def conv_transpose_backward(grad: Any, x: Any, weight: Any, *geometry: Any, **options: Any) -> tuple[Any, Any, Any]:
+    """As `conv_backward`."""
+    weight = _nested(weight)
+    return _gradients(_nested(grad), weight, *_transposed_products(x, weight, *geometry, **options))
 
 
 def _pooled(
@@ -459,13 +527,14 @@ def _pooled(
     stride: Any = None,
     padding: Any = 0,
     *,
+    dilation: Any = 1,
     ceil_mode: bool = False,
     count_include_pad: bool = True,
     channels_last: bool = False,
 ) -> tuple[_Layer, dict[tuple[int, ...], list[Any]]]:
     """The layer, and for each output the cells that it is the mean of, with None for padding. A maximum has one."""
-    sides = _each(kernel_size, dimensions)
-    layer = _Layer(x, sides, sides if stride is None else stride, padding, 1, ceil_mode, channels_last)
+    sides = _every(kernel_size, dimensions)
+    layer = _Layer(x, sides, sides if stride is None else stride, padding, dilation, ceil_mode, channels_last)
     sources = {}
     for sample, channel, position in layer.places(layer.channels):
         window = layer.window(position).values()
@@ -479,22 +548,31 @@ def _pooled(
     return layer, sources
 
 
-def _pool_layer(largest: bool, dimensions: int, x: Any, *geometry: Any, **options: Any) -> Any:
+def _pool_layer(
+    largest: bool, dimensions: int, x: Any, *geometry: Any, return_indices: bool = False, divisor_override: int | None = None, **options: Any
+) -> Any:
     layer, sources = _pooled(largest, dimensions, x, *geometry, **options)
+    shape = layer.index(layer.samples, layer.channels, layer.outputs)
 
     def output(index: tuple[int, ...]) -> Any:
         values = [0 if cell is None else _at(layer.x, cell) for cell in sources[index]]
-        return values[0] if largest else _mean(values)
+        return values[0] if largest else _sum(values) / divisor_override if divisor_override else _mean(values)
 
-    return _build(layer.index(layer.samples, layer.channels, layer.outputs), output)
+    def place_in_plane(index: tuple[int, ...]) -> int:
+        position = sources[index][0][layer.batched + (not layer.channels_last) :][:dimensions]
+        return sum(place * math.prod(layer.sizes[axis + 1 :]) for axis, place in enumerate(position))
+
+    return (_build(shape, output), _build(shape, place_in_plane)) if return_indices else _build(shape, output)
 
 
-def _pool_layer_backward(largest: bool, dimensions: int, grad: Any, x: Any, *geometry: Any, **options: Any) -> Any:
+def _pool_layer_backward(
+    largest: bool, dimensions: int, grad: Any, x: Any, *geometry: Any, divisor_override: int | None = None, **options: Any
+) -> Any:
     layer, sources = _pooled(largest, dimensions, x, *geometry, **options)
     grad, dx = _nested(grad), defaultdict(list)
     for output, cells in sources.items():
         for cell in cells:
-            dx[cell].append(_at(grad, output) / len(cells))
+            dx[cell].append(_at(grad, output) / (divisor_override or len(cells)))
     return _build(_shape(layer.x), lambda index: _sum(dx[index]))
 
 
@@ -505,6 +583,8 @@ def _in_each_dimension(function: Callable[..., Any], largest: bool) -> list[Call
 # The layers under the names, and with the arguments, of `convfast.nn`.
 conv1d = conv2d = conv3d = conv
 conv1d_backward = conv2d_backward = conv3d_backward = conv_backward
+conv_transpose1d = conv_transpose2d = conv_transpose3d = conv_transpose
+conv_transpose1d_backward = conv_transpose2d_backward = conv_transpose3d_backward = conv_transpose_backward
 max_pool1d, max_pool2d, max_pool3d = _in_each_dimension(_pool_layer, True)
 avg_pool1d, avg_pool2d, avg_pool3d = _in_each_dimension(_pool_layer, False)
 max_pool1d_backward, max_pool2d_backward, max_pool3d_backward = _in_each_dimension(_pool_layer_backward, True)

@@ -1,7 +1,7 @@
 import pytest
 
 from convfast._engine.runtime.plan import set_miniature
-from convfast.nn import _layouts, _schedule
+from convfast.nn import _layouts, _pooling, _schedule
 
 
 @pytest.fixture(autouse=True)
@@ -19,9 +19,18 @@ def blocks(request, monkeypatch):
         monkeypatch.setattr(_schedule, "LONGEST_TILE", 3000)
         monkeypatch.setattr(_layouts, "_NEAR_BYTES", 0)
         monkeypatch.setattr(_layouts, "_NEAR_WEIGHT_BYTES", 0)
+        monkeypatch.setattr(_pooling, "STAGED_TAPS", 8)
+        monkeypatch.setattr(_pooling, "ROUTED", 20)
         set_miniature(True)
     yield
     set_miniature(False)
+
+
+@pytest.fixture(scope="module")
+def torch():
+    torch = pytest.importorskip("torch")
+    torch.set_num_threads(1)  # its threads spin, which is very slow on a busy machine
+    return torch
 
 
 @pytest.fixture

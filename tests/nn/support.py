@@ -3,9 +3,18 @@
 import math
 
 import numpy as np
+from hypothesis import settings
 
 from convfast import nn, reference
 from tests.support import LAYOUTS, assert_close, laid_out, pick, tolerance
+
+some = settings(max_examples=max(settings.default.max_examples // 3, 1))
+
+
+def assert_near(actual, expected):
+    tolerance = 2e-5 if actual.dtype == np.float32 else 1e-12
+    expected = np.asarray(expected, float)
+    assert_close(actual, expected, tolerance * (1 + np.abs(expected[np.isfinite(expected)]).max(initial=0)))
 
 
 def both(name, dimensions):
@@ -120,15 +129,34 @@ def check_backward(grad, x, weight, **options):
     return results
 
 
+def random_transposed(rng, work):
+    """As `random_conv`, for a transposed layer."""
+    image, weight, options = random_conv(rng, work)
+    x = rng.normal(size=getattr(nn, f"conv{image.ndim - 2}d")(image, weight, **options).shape).astype(image.dtype)
+    least = [
+        (count - 1) * step + (side - 1) * gap + 1 - sum(pad)
+        for count, side, step, pad, gap in zip(x.shape[2:], weight.shape[2:], *list(options.values())[:3])
+    ]
+    options["output_padding"] = [
+        size - shortest if shortest < 1 else int(rng.integers(max(step, gap)))
+        for size, shortest, step, gap in zip(image.shape[2:], least, options["stride"], options["dilation"])
+    ]
+    return x, weight, options
+
+
 def random_pool(rng, work):
-    """The dimensions, a channels-first shape, and options that leave no window empty."""
+    """A name such as "max_pool{}d", the dimensions, a channels-first shape, and options that leave no window empty."""
     while True:
-        dimensions = pick(rng, [1, 2, 2, 3])
+        dimensions, largest = pick(rng, [1, 2, 2, 3]), bool(rng.integers(2))
         sides = [pick(rng, [1, 2, 2, 3, 3, 4, 7]) for _ in range(dimensions)]
+        gaps = [pick(rng, [1, 1, 2, 5]) if largest else 1 for _ in sides]
         pads = [int(rng.integers(0, side // 2 + 1)) for side in sides]
-        sizes = [side + int(rng.integers(0, pick(rng, [1, 4, 12, 60]))) for side in sides]
+        sizes = [side * gap + int(rng.integers(0, pick(rng, [1, 4, 12, 60]))) for side, gap in zip(sides, gaps)]
         shape = [int(rng.integers(1, 3)), int(rng.integers(1, pick(rng, [4, 20, 90]))), *sizes]
-        stride = pick(rng, [None, [pick(rng, [1, 2, 2, 3, 5]) for _ in sides]])
+        stride = pick(rng, [None, (2,), [pick(rng, [1, 2, 2, 3, 5]) for _ in sides]])
         if math.prod(shape) * math.prod(sides) <= work:
             options = {"kernel_size": sides, "stride": stride, "padding": pads, "ceil_mode": bool(rng.integers(2))}
-            return dimensions, shape, options
+            if largest:
+                return "max_pool{}d", dimensions, shape, {**options, "dilation": gaps}
+            options.update(count_include_pad=bool(rng.integers(2)), divisor_override=pick(rng, [None, None, 1, -3]))
+            return "avg_pool{}d", dimensions, shape, options

@@ -18,7 +18,7 @@ from tests.support import LAYOUTS, REAL_TYPES, assert_close, generators, laid_ou
 X, WEIGHT = np.ones((1, 4, 6, 6), "f4"), np.ones((2, 4, 3, 3), "f4")
 
 
-@pytest.mark.parametrize("module", [nn.convolutions, nn.pools])
+@pytest.mark.parametrize("module", [nn.convolutions, nn.transposed, nn.pools])
 def test_docstrings(module):
     results = doctest.testmod(module)
     assert results.attempted
@@ -166,6 +166,66 @@ def test_errors_of_pools_and_gradients():
         nn.max_pool2d_backward(X, X, 2, padding=3)
 
 
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"x": X[:, :3]}, "has 3 channels, but weight .* takes 4"),
+        ({"x": X[:, :, :0]}, "has 0 elements"),
+        ({"weight": WEIGHT[0]}, "must be I×O×H×W"),
+        ({"weight": WEIGHT.swapaxes(0, 1) * np.nan, "stride": 2}, "weight holds NaN"),
+        ({"bias": [1, 2, 3, 4]}, "has 2 outputs"),
+        ({"groups": 3}, "does not divide the 4 inputs"),
+        ({"output_padding": 1}, "less than the stride or the dilation"),
+        ({"output_padding": 1, "stride": 2, "padding": "same"}, "needs padding in numbers"),
+        ({"padding": 4}, "leaves no output"),
+        ({"padding": "causal"}, "not one of"),
+        ({"stride": 2**40}, "too large"),
+        ({"dilation": 2**70}, "too large"),
+    ],
+)
+def test_errors_of_transposed_layers(changes, message):
+    arguments = {"x": X, "weight": WEIGHT.swapaxes(0, 1), **changes}
+    with pytest.raises(ValueError, match=message):
+        nn.conv_transpose2d(**arguments)
+    x = arguments.pop("x")
+    with pytest.raises(ValueError, match=message):
+        nn.ConvTranspose2d(**arguments)(x)
+
+
+def test_errors_of_indices_and_divisors():
+    y, indices = nn.max_pool2d(X, 2, return_indices=True)
+    for stray in (indices - 1, indices + 8):
+        with pytest.raises(ValueError, match="from 0 to 35"):
+            nn.max_pool2d_backward(y, X, 2, indices=stray)
+    with pytest.raises(ValueError, match="indices has shape"):
+        nn.max_pool2d_backward(y, X, 2, indices=indices[0])
+    with pytest.raises(TypeError, match="indices must be integers"):
+        nn.max_pool2d_backward(y, X, 2, indices=y)
+    with pytest.raises(ValueError, match="divisor_override must not be 0"):
+        nn.avg_pool2d(X, 2, divisor_override=0)
+
+
+def test_indices_tell_large_integers_apart():
+    assert nn.max_pool1d([[2**60, 2**60 + 1]], 2, return_indices=True)[1].tolist() == [[1]]
+
+
+def test_a_sequence_of_one_stands_for_every_axis(rng):
+    x = rng.normal(size=(1, 4, 9, 9))
+    np.testing.assert_array_equal(nn.conv2d(x, WEIGHT, None, (2,), [1], (2,)), nn.conv2d(x, WEIGHT, None, 2, 1, 2))
+    np.testing.assert_array_equal(nn.max_pool2d(x, (3,), (), (1,), (2,)), nn.max_pool2d(x, 3, 3, 1, 2))
+
+
+@pytest.mark.parametrize("multiplier", [1, 2, 4])
+@pytest.mark.parametrize("biased", [False, True])
+def test_depthwise_weights_of_keras_are_refused_with_the_reshape(rng, multiplier, biased):
+    x, weight = rng.normal(size=(1, 5, 5, 4)), rng.normal(size=(3, 3, 4, multiplier))
+    options = {"bias": np.zeros(4 * multiplier) if biased else None, "groups": 4, "channels_last": True}
+    with pytest.raises(ValueError, match=rf"H×W×C×M, pass weight.reshape\(3, 3, 1, {4 * multiplier}\)"):
+        nn.conv2d(x, weight, **options)
+    y = nn.conv2d(x, weight.reshape(3, 3, 1, -1), **options)
+    np.testing.assert_allclose(y[0, 0, 0], np.einsum("hwc,hwcm->cm", x[0, :3, :3], weight).ravel())
+
+
 def test_huge_strides_and_dilations_cost_nothing():
     far = 10**12
     y = nn.conv2d(X, WEIGHT, padding=far, dilation=far)
@@ -208,6 +268,26 @@ def test_weight_gradient_over_a_large_batch(dtype):
     tolerance = 1e-4 if dtype == "f4" else 1e-12
     assert dbias.item() == pytest.approx(float(grad.flat[0]) * x.size, tolerance)
     assert dweight.item() == pytest.approx(float(grad.flat[0]) * float(x.flat[0]) * x.size, tolerance)
+
+
+@pytest.mark.parametrize("count", [112, 113, 166, 167, 200, 255])
+def test_the_worst_short_sums(target, count):
+    """Once a 1 is in an accumulator, each term just under half its last place is lost. The 1 takes every place."""
+    terms = np.where(np.eye(count), 1, 5.95e-8).astype("f4")
+    exact, ones = terms[0].sum(dtype=float), np.ones((1, count, 8), "f4")
+    depthwise = {"weight": terms[:, None], "groups": count}
+    results = [
+        nn.conv1d(ones, terms[:, :, None]),
+        nn.conv1d(ones[:, :1, :1].repeat(count, 2), terms[:, None]),
+        nn.conv1d(np.ones((count + 8, count), "f4"), terms[:, None], groups=count, channels_last=True),
+        nn.conv_transpose1d(ones, terms[:, :, None], stride=2)[..., ::2],
+        nn.conv_transpose1d(ones[..., :1].repeat(count, 2), **depthwise, padding=[(count - 1, 0)])[..., 0],
+        nn.conv_transpose1d(ones[..., :1].repeat(count, 2), **depthwise, stride=2, dilation=2)[..., 2 * count - 2],
+        *nn.conv1d_backward(terms, ones[0, :, :1].T, terms[:, :1, None])[1:],
+        nn.avg_pool1d_backward(terms, np.ones((count, 2 * count - 1), "f4"), count, 1, divisor_override=1)[:, count - 1],
+        nn.max_pool1d_backward(terms, np.eye(2 * count - 1, dtype="f4")[[count - 1] * count], count, 1)[:, count - 1],
+    ]
+    assert [np.abs(result.astype(float) - exact).max() <= 1e-5 * exact for result in results] == [True] * len(results)
 
 
 def test_many_overlapping_windows():

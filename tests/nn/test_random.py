@@ -2,20 +2,12 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 from convfast import nn
 from convfast.nn import _schedule
-from tests.nn.support import Oracle, both, random_conv, random_pool, rearranged, to_keras, to_last
+from tests.nn.support import Oracle, assert_near, both, random_conv, random_pool, random_transposed, rearranged, some, to_keras, to_last
 from tests.support import assert_close, generators, pick
-
-some = settings(max_examples=max(settings.default.max_examples // 3, 1))
-
-
-def assert_near(actual, expected):
-    tolerance = 2e-5 if actual.dtype == np.float32 else 1e-12
-    expected = np.asarray(expected, float)
-    assert_close(actual, expected, tolerance * (1 + np.abs(expected[np.isfinite(expected)]).max(initial=0)))
 
 
 @given(rng=generators)
@@ -23,11 +15,11 @@ def test_convolution_matches_the_reference(rng):
     x, weight, options = random_conv(rng, 2000)
     dimensions, bias = x.ndim - 2, pick(rng, [None, rng.normal(size=len(weight))])
     if rng.random() < 0.4:
-        options["padding"] = pick(rng, ["same", "same", "causal"])
+        options["padding"] = pick(rng, ["same", "SAME", "causal"])
     if rng.random() < 0.5:
         x, weight, options["channels_last"] = to_last(x), to_keras(weight), True
     x = x[0] if rng.random() < 0.2 else x
-    activation = pick(rng, [None, "relu"])
+    activation = pick(rng, [None, "relu", "relu6"])
     y, expected = (each(x, weight, bias, **options, activation=activation) for each in both("conv{}d", dimensions))
     assert y.dtype == x.dtype
     assert y.flags.c_contiguous
@@ -82,22 +74,72 @@ def test_few_depthwise_channels_run_as_filters(monkeypatch, rng):
 @some
 @given(rng=generators)
 def test_pools_match_the_reference(target, blocks, rng):
-    dimensions, shape, options = random_pool(rng, 4000)
+    name, dimensions, shape, options = random_pool(rng, 4000)
     x = rng.integers(-3, 4, shape).astype(pick(rng, ["f4", "f8"]))  # with many ties
-    x[rng.random(shape) < 0.05] = pick(rng, [0, np.nan, -np.inf])
-    kind = pick(rng, ["max", "avg"])
-    if kind == "avg":
-        options["count_include_pad"] = bool(rng.integers(2))
+    x[rng.random(shape) < pick(rng, [0.05, 0.05, 0.9])] = pick(rng, [0, np.nan, -np.inf])
     if rng.random() < 0.2:
         options["padding"], options["ceil_mode"] = "same", False
     if rng.random() < 0.5:
         x, options["channels_last"] = to_last(x), True
     x = rearranged(rng, x[0] if rng.random() < 0.2 else x)
-    y, expected = (each(x, **options) for each in both(kind + "_pool{}d", dimensions))
+    y, expected = (each(x, **options) for each in both(name, dimensions))
     assert_near(y, expected)
     grad = rearranged(rng, rng.normal(size=y.shape).astype(y.dtype))
     grad[rng.random(y.shape) < 0.02] = np.nan
-    assert_near(*(each(grad, x, **options) for each in both(kind + "_pool{}d_backward", dimensions)))
+    backward, expected = both(name + "_backward", dimensions)
+    assert_near(dx := backward(grad, x, **options), expected(grad, x, **options))
+    if name.startswith("max"):
+        (_, indices), (_, expected) = (each(x, **options, return_indices=True) for each in both(name, dimensions))
+        assert indices.dtype == np.int64
+        assert indices.tolist() == expected
+        np.testing.assert_array_equal(backward(grad, 0 * np.sign(x), **options, indices=rearranged(rng, indices)), dx)
+
+
+@some
+@given(rng=generators)
+def test_transposed_convolution_matches_the_reference(target, blocks, rng):
+    x, weight, options = random_transposed(rng, 3000)
+    dimensions, bias = x.ndim - 2, pick(rng, [None, rng.normal(size=weight.shape[1] * options["groups"])])
+    if rng.random() < 0.3:
+        options.update(padding=pick(rng, ["same", "SAME", "VALID"]), output_padding=0, dilation=1, stride=(2,))
+    if rng.random() < 0.5:
+        x, weight, options["channels_last"] = to_last(x), to_keras(weight), True
+    x, weight = rearranged(rng, x[0] if rng.random() < 0.2 else x), rearranged(rng, weight)
+    forward = {**options, "activation": pick(rng, [None, "relu", "relu6"])}
+    y, expected = (each(x, weight, bias, **forward) for each in both("conv_transpose{}d", dimensions))
+    assert y.dtype == x.dtype.newbyteorder("=")
+    assert_near(y, expected)
+    assert_near(getattr(nn, f"ConvTranspose{dimensions}d")(weight, bias, **forward)(x), expected)
+    grad = rng.normal(size=y.shape).astype(y.dtype)
+    for pair in zip(*(each(grad, x, weight, **options) for each in both("conv_transpose{}d_backward", dimensions))):
+        assert_near(*pair)
+
+
+@some
+@given(rng=generators)
+def test_depthwise_layers(target, blocks, rng):
+    """With enough channels and cells for the lanes to run along either."""
+    channels, sides = int(rng.integers(5, 40)), rng.integers(1, pick(rng, [4, 8]), 2)
+    options = {
+        "stride": [pick(rng, [1, 1, 2, 2, 3, 4]), pick(rng, [1, 1, 2, 2, 3])],
+        "dilation": [pick(rng, [1, 1, 1, 2, 3]) for _ in sides],
+        "padding": rng.integers(0, pick(rng, [2, 4, 20]), (2, 2)).tolist(),
+        "groups": channels,
+    }
+    sizes = sides * options["dilation"] + rng.integers(4, 40, 2)
+    x = rng.normal(size=(2, channels, *sizes)).astype(pick(rng, ["f4", "f4", "f8"]))
+    x.flat[rng.integers(x.size, size=20)] = pick(rng, [0, np.nan])
+    weight, bias = (rng.normal(0, 3, shape).astype(x.dtype) for shape in ((channels, 1, *sides), channels))
+    oracle = Oracle(x, weight, **options)
+    sums, bound = oracle.forward()
+    grad = rng.normal(size=sums.shape).astype(x.dtype)
+    expected, bound = (sums + bias[:, None, None]).clip(0, 6), bound + 20 * np.finfo(x.dtype).eps
+    for data, taps in ((np.asarray, np.asarray), (to_last, to_keras)):
+        arrays, last = (data(x).copy(), taps(weight).copy()), data is to_last
+        y = nn.conv2d(*arrays, bias, **options, channels_last=last, activation="relu6")
+        assert_close(y, data(expected), data(bound))
+        dx = nn.conv2d_backward(data(grad).copy(), *arrays, **options, channels_last=last)[0]
+        assert_close(dx, *map(data, oracle.backward(grad)[0]))
 
 
 def slope(loss, array, direction, step=1e-6):
@@ -124,19 +166,14 @@ def test_gradients_match_finite_differences(rng):
         assert slope(loss, arguments[index], direction) == pytest.approx((gradient * direction).sum(), 1e-5, 1e-5)
 
 
-@pytest.fixture(scope="module")
-def torch():
-    torch = pytest.importorskip("torch")
-    torch.set_num_threads(1)  # its threads spin, which is very slow on a busy machine
-    return torch
-
-
 @some
 @given(rng=generators)
 def test_convolution_matches_pytorch(torch, rng):
-    x, weight, options = random_conv(rng, 20_000_000)
-    options["padding"] = [max(pair) for pair in options["padding"]]
-    arrays, name = (x, weight, rng.normal(size=len(weight)).astype(x.dtype)), f"conv{x.ndim - 2}d"
+    transposed = bool(rng.integers(2))
+    x, weight, options = (random_transposed if transposed else random_conv)(rng, 20_000_000)
+    options["padding"] = list(map(min if transposed else max, options["padding"]))
+    bias = rng.normal(size=weight.shape[1] * options["groups"] if transposed else len(weight))
+    arrays, name = (x, weight, bias.astype(x.dtype)), f"conv{'_transpose' * transposed}{x.ndim - 2}d"
     tensors = [torch.tensor(array, dtype=torch.float64, requires_grad=True) for array in arrays]
     y, expected = getattr(nn, name)(*arrays, **options), getattr(torch.nn.functional, name)(*tensors, **options)
     assert_near(y, expected.detach())
@@ -148,14 +185,17 @@ def test_convolution_matches_pytorch(torch, rng):
 
 @given(rng=generators)
 def test_pools_match_pytorch(torch, rng):
-    dimensions, shape, options = random_pool(rng, 1_000_000)
-    x, name = rng.integers(0, 5, shape).astype("f4"), f"{pick(rng, ['max', 'avg'])}_pool{dimensions}d"
-    if name.startswith("avg"):
-        options["count_include_pad"] = bool(rng.integers(2))
+    name, dimensions, shape, options = random_pool(rng, 1_000_000)
+    x, name = rng.integers(0, 5, shape).astype("f4"), name.format(dimensions)
+    if name == "avg_pool1d":
+        del options["divisor_override"]  # which PyTorch has only in more dimensions
     tensor = torch.tensor(x, requires_grad=True)
     given_options = {key: value for key, value in options.items() if value is not None}
     y, expected = getattr(nn, name)(x, **options), getattr(torch.nn.functional, name)(tensor, **given_options)
     assert_near(y, expected.detach())
+    if name.startswith("max"):
+        _, indices = getattr(torch.nn.functional, name)(tensor, **given_options, return_indices=True)
+        np.testing.assert_array_equal(getattr(nn, name)(x, **options, return_indices=True)[1], indices)
     grad = rng.normal(size=y.shape).astype("f4")
     expected.backward(torch.tensor(grad))
     assert_near(getattr(nn, f"{name}_backward")(grad, x, **options), tensor.grad)

@@ -77,6 +77,44 @@ def test_round_off_that_adds_up_over_channels(winograd, rng, dtype, contrast):
     assert winograd
 
 
+# Its signs make the transforms as large as can be beside a corner's window.
+HOSTILE = [[1, -1, -1, 1, -1, -1], [-1, 1, -1, 1, 1, 1], [1, -1, 1, 1, -1, -1]]
+HOSTILE += [[1, -1, -1, -1, 1, 1], [1, -1, -1, 1, 1, -1], [-1, -1, 1, -1, 1, -1]]
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("channels", [32, 64, 200])
+def test_a_search_finds_no_input_past_the_bound(target, winograd, rng, dtype, channels):
+    """Breeds the tiles with the most error, under one large weight followed by many that its sums can swallow."""
+    weight = np.zeros((18, channels, 9))
+    for output, kernels in enumerate(weight):
+        kernels[:, output % 9] = np.finfo(dtype).eps * (0.42 if output < 9 else 0.26)
+        kernels[0, output % 9] = 1
+    weight = (0.9 * weight).reshape(18, channels, 3, 3).astype(dtype)
+    layer, tiles = nn.Conv2d(weight), rng.choice([-1.0, 1.0], (64, 1, 6, 6))
+    tiles[:16] = HOSTILE
+    tiles[:16, :, :3, :3] *= 0.5625
+    for _ in range(12):
+        x = tiles.astype(dtype)
+        exact, bound = Oracle(x, weight.sum(1, np.longdouble, keepdims=True).astype(float)).forward()
+        bound *= 10 if dtype == "f8" else 1e9  # from float64's tolerance for one channel
+        errors = (np.abs(layer(x.repeat(channels, 1)) - exact) / bound).max((1, 2, 3))
+        assert errors.max() <= 1
+        tiles = tiles[np.argsort(-errors)[:16]].repeat(4, 0)
+        changed = rng.random(tiles.shape) < np.tile([0, 0.05, 0.1, 0.5], 16)[:, None, None, None]
+        tiles *= np.where(changed, rng.choice([-1, 1, 1, 1], tiles.shape) * rng.uniform(0.7, 1.3, tiles.shape), 1)
+    assert winograd
+
+
+def test_the_guard_trusts_ordinary_data(target, winograd, rng):
+    """A corner that is not summed again shows it by its larger round-off."""
+    x, weight = rng.normal(size=(1, 64, 24, 24)).astype("f4"), rng.normal(size=(16, 64, 3, 3)).astype("f4")
+    exact, _ = Oracle(x, weight).forward()
+    direct_error, errors = np.abs(nn.conv2d(x, weight, method="direct") - exact), np.abs(nn.conv2d(x, weight) - exact)
+    corners = (0, slice(None), slice(0, None, 4), slice(0, None, 4))
+    assert (errors[corners].mean(0) > 1.5 * direct_error.mean()).mean() > 0.8
+
+
 def test_relu_follows_the_second_sum(winograd, layer):
     x, weight = layer
     x[0, 0, 5, 5] = np.nan
