@@ -267,7 +267,7 @@ class Panels(NamedTuple):
             across = {"group": group * self.width, "panel": output, "lane": group}
         else:
             across = {"group": group, "panel": output * self.width, "lane": output}
-        return {"reader": reader, "cells": cells, "far": False, "offset": 0, "channel": 0, **across, **rest}
+        return {**reader, "cells": cells, "far": False, "offset": 0, "channel": 0, **across, **rest}
 
     def source(self, array: Cells) -> dict[str, Any]:
         return self._strides(
@@ -319,7 +319,7 @@ class Panels(NamedTuple):
                 "floor": limits[0],
                 "ceiling": limits[1],
                 "terms": accumulator_terms(self.work, terms),
-                "units": round_off_units(self.work, terms) - 2,  # for a rounded weight, and the second order
+                "units": int(round_off_units(self.work, terms)) - 2,  # for a rounded weight, and the second order
                 "nanoseconds": cycles / 4,
             }
         )

@@ -142,7 +142,7 @@ def test_depthwise_layers(target, blocks, rng):
         assert_close(dx, *map(data, oracle.backward(grad)[0]))
 
 
-def slope(loss, array, direction, step=1e-6):
+def slope(loss, array, direction, step=1e-7):
     return (loss(array + step * direction) - loss(array - step * direction)) / (2 * step)
 
 

@@ -13,11 +13,11 @@ cdef struct Axis:
     Size after
     Size outputs
     Size block
-    bint split  # stage the cells of each tap apart, since most of those between are not read
+    Size split  # stage the cells of each tap apart, since most of those between are not read
 
 cdef struct Strides:
     Reader reader
-    bint far  # too large to be in a cache, and so worth fetching ahead
+    Size far  # too large to be in a cache, and so worth fetching ahead
     Size offset
     Size group
     Size panel
@@ -38,12 +38,12 @@ cdef struct Spec:
     Size vectors  # in a panel
     Size channels  # of the source, for each sum
     Size chunk  # channels at a time
-    bint lanewise
-    bint planar  # stage a plane for each channel, and not the channels of each cell together
+    Size lanewise
+    Size planar  # stage a plane for each channel, and not the channels of each cell together
+    Size terms  # that an accumulator may take
+    Size units  # of round-off that the tolerance allows
     double floor  # of the activation
     double ceiling
-    Size terms  # that an accumulator may take
-    double units  # of round-off that the tolerance allows
     double nanoseconds
 
 cdef struct Block:
@@ -92,13 +92,36 @@ def aligned_empty(tuple shape, cnp.dtype dtype):
     return np.ndarray(shape, dtype, memory, -<size_t>cnp.PyArray_DATA(memory) & 63)
 
 
+cdef int read_fields(Size* fields, dict record, tuple names) except -1:
+    """Neighbouring fields of a struct. Cython's own conversion takes a second to compile."""
+    for index in range(len(names)):
+        fields[index] = record[names[index]]
+    return 0
+
+
+cdef int read_strides(Strides* strides, dict record) except -1:
+    for axis in range(4):
+        strides.cells[axis] = record["cells"][axis]
+    read_fields(&strides.reader.gather, record, ("gather", "convert", "itemsize"))
+    return read_fields(&strides.far, record, ("far", "offset", "group", "panel", "lane", "channel"))
+
+
 cdef class Layer:
     """One pass of a layer over arrays of given layouts: all but the data."""
 
     cdef Spec spec
 
     def __init__(self, dict spec):
-        self.spec = spec
+        for axis in range(4):
+            read_fields(&self.spec.axes[axis].size, spec["axes"][axis],
+                        ("size", "taps", "stride", "dilation", "before", "after", "outputs", "block", "split"))
+        read_strides(&self.spec.source, spec["source"])
+        read_strides(&self.spec.target, spec["target"])
+        read_strides(&self.spec.weights, spec["weights"])
+        read_strides(&self.spec.bias, spec["bias"])
+        read_fields(&self.spec.itemsize, spec, ("itemsize", "groups", "panels", "lanes", "vectors", "channels", "chunk",
+                                                "lanewise", "planar", "terms", "units"))
+        self.spec.floor, self.spec.ceiling, self.spec.nanoseconds = spec["floor"], spec["ceiling"], spec["nanoseconds"]
 
 
 cdef class LayerJob(Job):

@@ -21,8 +21,8 @@ cdef struct Box:
 
 # The addresses of two of the filters' loops, for a source that is not of the working type; else zeros.
 cdef struct Reader:
-    size_t gather
-    size_t convert
+    Size gather
+    Size convert
     Size itemsize
 
 

@@ -8,6 +8,7 @@ cdef enum:
     STRIP = 8
     LONGEST_CHAIN = 3
     MAX_CHAINS = 128
+    FETCH_BYTES = 1024  # beyond the next strip
 
 cdef struct Chain:
     Size along  # its first tap's place in the window
@@ -16,7 +17,7 @@ cdef struct Chain:
     Size weight
     Size length
 
-# A layer in the strips' terms. A line is a channel if the lanes run along rows, and else a row.
+# A layer in the strips' terms.
 cdef struct Sweep:
     Axis along
     Axis across
@@ -24,30 +25,38 @@ cdef struct Sweep:
     Size source_step  # from one output of a strip to the next
     Size target_step
     Size weight_step  # from one tap of a chain to the next
-    Size source_ahead  # how far to fetch
-    Size target_ahead
-    double floor
-    double ceiling
     Size chain_count
     Chain chains[MAX_CHAINS]
 
-cdef struct Strip:
+# A channel's plane if the lanes run along rows, and else a row.
+cdef struct Line:
     const char* source  # the corner of its first window, which may lie in the padding
     const char* weights
-    const char* bias  # or NULL
+    const char* bias
     char* target
-    Size along  # that corner's position
-    Size across
-    Size count
+    Size across  # that corner's position
+
+
+cdef inline void advance(Line* line, const Spec* spec, Size count) noexcept nogil:
+    if spec.planar:
+        line.source += count * spec.source.lane
+        line.target += count * spec.target.lane
+        line.weights += count * spec.weights.lane
+        line.bias += count * spec.bias.lane
+    else:
+        line.source += count * spec.axes[2].stride * spec.source.cells[2]
+        line.target += count * spec.target.cells[2]
+        line.across += count * spec.axes[2].stride
 
 
 cdef inline Vec[real] parameter_at(const real* address, Size lane, int LANE_STEP) noexcept nogil:
     return splat(<real>address[0]) if LANE_STEP else load(address + lane)
 
 
-cdef inline void add_chain(const real* source, const real* weights, Size lane, Size position, LaneSpan[real] first,
-                           LaneSpan[real] second, const Sweep* sweep, Regs[real]* sums, int LENGTH,
+cdef inline void add_chain(const real* source, const real* weights, Size lane, Size position,
+                           const LaneSpan[real]* spans, const Sweep* sweep, Regs[real]* sums, int LENGTH,
                            int LANE_STEP) noexcept nogil:
+    cdef LaneSpan[real] first = spans[0], second = spans[1]
     cdef Regs[real] weight
     cdef Vec[real] values
     cdef int i, j
@@ -57,7 +66,7 @@ cdef inline void add_chain(const real* source, const real* weights, Size lane, S
             weight[j] = parameter_at(<const real*>(<const char*>weights + j * sweep.weight_step), lane, LANE_STEP)
     unroll()
     for i in range(10):
-        if i < STRIP + LENGTH - 1 and <size_t>position < <size_t>sweep.along.size:
+        if i < STRIP + LENGTH - 1 and likely(<size_t>position < <size_t>sweep.along.size):
             values = held(load_span(source, first) if LANE_STEP else load(source))
             if LANE_STEP == 2:
                 values = evens(values, load_span(source + VECTOR_BYTES // sizeof(real), second))
@@ -69,69 +78,98 @@ cdef inline void add_chain(const real* source, const real* weights, Size lane, S
         position += sweep.along.stride
 
 
-cdef inline void sweep_vector(const real* source, const Sweep* sweep, const Strip* strip, Size lane,
-                              int LANE_STEP) noexcept nogil:
-    """LANE_STEP is the stride along a row if the lanes run that way, and else 0."""
-    cdef Size lanes = VECTOR_BYTES // sizeof(real), index, start, position
-    cdef Regs[real] sums
-    cdef Vec[real] bias = splat(<real>0), floor = splat(<real>sweep.floor), ceiling = splat(<real>sweep.ceiling)
-    cdef LaneSpan[real] first, second
+cdef inline void add_window(const real* source, const Sweep* sweep, const Line* line, Size along, Size lane,
+                            const LaneSpan[real]* spans, Regs[real]* sums, int LANE_STEP) noexcept nogil:
+    """One vector of a strip. LANE_STEP is the stride along a row if the lanes run that way, and else 0."""
     cdef const Chain* chain
     cdef const real* cells
     cdef const real* weights
-    cdef real* out = <real*>strip.target + lane
-    cdef int i
-    source += lane * max(LANE_STEP, 1)
-    unroll()
-    for i in range(8):
-        sums[i] = bias
+    cdef Size index
     for index in range(sweep.chain_count):
         chain = sweep.chains + index
-        start, position = strip.across + chain.across + lane * LANE_STEP, strip.along + chain.along
-        if not LANE_STEP and <size_t>start >= <size_t>sweep.across.size:
+        if not LANE_STEP and <size_t>(line.across + chain.across) >= <size_t>sweep.across.size:
             continue
-        first = lanes_between(source, -start, sweep.across.size - start)
-        second = lanes_between(source, -start - lanes, sweep.across.size - start - lanes)
-        cells, weights = <const real*>(<const char*>source + chain.source), <const real*>(strip.weights + chain.weight)
+        cells = <const real*>(<const char*>source + chain.source) + lane * max(LANE_STEP, 1)
+        weights = <const real*>(line.weights + chain.weight)
         if chain.length == 3 and LANE_STEP < 2:
-            add_chain(cells, weights, lane, position, first, second, sweep, &sums, 3, LANE_STEP)
+            add_chain(cells, weights, lane, along + chain.along, spans + 2 * index, sweep, sums, 3, LANE_STEP)
         elif chain.length == 2:
-            add_chain(cells, weights, lane, position, first, second, sweep, &sums, 2, LANE_STEP)
+            add_chain(cells, weights, lane, along + chain.along, spans + 2 * index, sweep, sums, 2, LANE_STEP)
         else:
-            add_chain(cells, weights, lane, position, first, second, sweep, &sums, 1, LANE_STEP)
-    if strip.bias != NULL:
-        bias = parameter_at(<const real*>strip.bias, lane, LANE_STEP)
-    unroll()
-    for i in range(8):
-        if i == strip.count:
-            break
-        if sweep.source_ahead:
-            prefetch(<const char*>source + sweep.source_ahead + i * sweep.source_step)
-            prefetch(<char*>out + sweep.target_ahead)
-        store_first(out, clamped(add(sums[i], bias), floor, ceiling),
-                    min(sweep.lanes, lanes) if MASKED_ACCESS and LANE_STEP else lanes)
-        out = <real*>(<char*>out + sweep.target_step)
+            add_chain(cells, weights, lane, along + chain.along, spans + 2 * index, sweep, sums, 1, LANE_STEP)
 
 
-cdef void sweep_strip(const real* source, const Sweep* sweep, const Strip* strip, bint planar) noexcept nogil:
+cdef inline Size first_lane(Size vector, Size lanes, const Sweep* sweep) noexcept nogil:
     """The last vector overlaps the one before it."""
-    cdef Size lanes = VECTOR_BYTES // sizeof(real), index, lane
-    for index in range(divide_up(sweep.lanes, lanes)):
-        lane = max(min(index * lanes, sweep.lanes - lanes), 0)
-        if not (SPAN_LOADS and planar):
-            sweep_vector(source, sweep, strip, lane, 0)
-        elif sweep.across.stride == 1:
-            sweep_vector(source, sweep, strip, lane, 1)
-        else:
-            sweep_vector(source, sweep, strip, lane, 2)
+    return max(min(vector * lanes, sweep.lanes - lanes), 0)
+
+
+cdef void list_spans(const real* _, const Sweep* sweep, char* table) noexcept nogil:
+    """For each vector of a row and each chain, the lanes of its two loads that are not padding."""
+    cdef LaneSpan[real]* spans = <LaneSpan[real]*>table
+    cdef Size lanes = VECTOR_BYTES // sizeof(real), vector, index, start
+    for vector in range(divide_up(sweep.lanes, lanes)):
+        for index in range(2 * sweep.chain_count):
+            start = (first_lane(vector, lanes, sweep) * sweep.across.stride + index % 2 * lanes
+                     + sweep.chains[index // 2].across - sweep.across.before)
+            spans[2 * sweep.chain_count * vector + index] = lanes_between(_, -start, sweep.across.size - start)
+
+
+cdef inline void fetch_ahead(const char* start, Size step, Size lines, Size vector) noexcept nogil:
+    """A vector's share of the memory that a later strip covers, in the order in which it lies."""
+    cdef Size line
+    for line in range(vector * lines, (vector + 1) * lines):
+        prefetch(start + FETCH_BYTES + STRIP * step + 64 * line)
+
+
+cdef void sweep_lines(const real* _, const Spec* spec, const Sweep* sweep, Line line, Size count,
+                      const char* table) noexcept nogil:
+    cdef Size lanes = VECTOR_BYTES // sizeof(real), vectors = divide_up(sweep.lanes, lanes), step = sweep.target_step
+    cdef Size read = min(divide_up(STRIP * sweep.source_step, 64 * vectors), 4 * STRIP)
+    cdef Size written = divide_up(STRIP * step, 64 * vectors)
+    cdef Size _line, strip, vector, lane, along, row
+    cdef int i, stored = min(sweep.lanes, lanes) if MASKED_ACCESS else lanes
+    cdef Vec[real] bias, floor = splat(<real>spec.floor), ceiling = splat(<real>spec.ceiling)
+    cdef Regs[real] sums
+    cdef const LaneSpan[real]* spans
+    cdef const real* source
+    cdef char* out
+    for _line in range(count):
+        for strip in range(divide_up(sweep.along.outputs, STRIP)):
+            source = <const real*>(line.source + strip * STRIP * sweep.source_step)
+            along = strip * STRIP * sweep.along.stride - sweep.along.before
+            for vector in range(vectors):
+                lane, out = first_lane(vector, lanes, sweep), line.target + strip * STRIP * step
+                spans = <const LaneSpan[real]*>table + 2 * sweep.chain_count * vector * spec.planar
+                if spec.source.far:
+                    fetch_ahead(out, step, written, vector)
+                    for row in range(1 if spec.planar else min(sweep.across.stride, sweep.across.taps)):
+                        fetch_ahead(<const char*>source + sweep.chains[sweep.across.taps - 1 - row].source,
+                                    sweep.source_step, read, vector)
+                unroll()
+                for i in range(8):
+                    sums[i] = splat(<real>0)
+                if not (SPAN_LOADS and spec.planar):
+                    add_window(source, sweep, &line, along, lane, spans, &sums, 0)
+                elif sweep.across.stride == 1:
+                    add_window(source, sweep, &line, along, lane, spans, &sums, 1)
+                else:
+                    add_window(source, sweep, &line, along, lane, spans, &sums, 2)
+                bias = splat(<real>0) if line.bias == NULL else parameter_at(<const real*>line.bias, lane, spec.planar)
+                row = sweep.along.outputs - strip * STRIP
+                unroll()
+                for i in range(8):
+                    if likely(i < row):
+                        store_first(<real*>(out + i * step) + lane, clamped(add(sums[i], bias), floor, ceiling), stored)
+        advance(&line, spec, 1)
 
 
 cdef class Depthwise(LayerJob):
     """A tile is `chunk` lines of one sample and depth. Padding is skipped, so weights that are not finite go unseen."""
 
     cdef Sweep sweep
-    cdef Strip origin
-    cdef Size lines, parts
+    cdef Line origin
+    cdef Size lines, parts, spans_at
 
     def __init__(self, Layer layer, source, target, weights, bias):
         self.begin(layer, (source, target, weights, bias), False)
@@ -142,15 +180,13 @@ cdef class Depthwise(LayerJob):
         self.lines = spec.lanes if spec.planar else sweep.across.outputs
         sweep.lanes = sweep.across.outputs if spec.planar else spec.lanes
         sweep.source_step, sweep.target_step = sweep.along.stride * spec.source.cells[along], spec.target.cells[along]
-        if spec.source.far:
-            sweep.source_ahead = max(STRIP * sweep.source_step, 2048)
-            sweep.target_ahead = max(STRIP * sweep.target_step, 2048)
-        sweep.floor, sweep.ceiling = spec.floor, spec.ceiling
         self.list_chains(along, across)
-        self.origin = Strip(data(source, 0), data(weights, spec.weights.offset), data(bias, 0), data(target, 0),
-                            -sweep.along.before, -sweep.across.before, 0)
-        self.origin.source += (self.origin.along * spec.source.cells[along]
-                               + self.origin.across * spec.source.cells[across])
+        cdef Size corner = (sweep.along.before * spec.source.cells[along]
+                            + sweep.across.before * spec.source.cells[across])
+        self.origin = Line(data(source, -corner), data(weights, spec.weights.offset), data(bias, 0), data(target, 0),
+                           -sweep.across.before)
+        self.spans_at = self.reserve(2 * sweep.chain_count * sizeof(LaneSpan[float])
+                                     * (divide_up(sweep.lanes, self.width) if spec.planar else 1))
         self.parts = divide_up(self.lines, spec.chunk)
         self.tiles = self.extents[0] * self.extents[1] * self.parts
 
@@ -173,31 +209,20 @@ cdef class Depthwise(LayerJob):
                 sweep.chain_count += 1
 
     cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil:
-        cdef const Spec* spec = &self.spec
-        cdef const Sweep* sweep = &self.sweep
-        cdef Size first = tile % self.parts * spec.chunk, line, _index
+        cdef Size first = tile % self.parts * self.spec.chunk, count = min(self.spec.chunk, self.lines - first)
         cdef Size[4] place = [tile // self.parts // self.extents[1], tile // self.parts % self.extents[1], 0, 0]
-        cdef Size source = dot(place, spec.source.cells), target = dot(place, spec.target.cells)
-        cdef Strip strip
-        for line in range(first, min(first + spec.chunk, self.lines)):
-            strip = self.origin
-            if spec.planar:
-                strip.source += source + line * spec.source.lane
-                strip.target += target + line * spec.target.lane
-                strip.weights += line * spec.weights.lane
-                strip.bias += line * spec.bias.lane
-            else:
-                strip.source += source + line * sweep.across.stride * spec.source.cells[2]
-                strip.target += target + line * spec.target.cells[2]
-                strip.across += line * sweep.across.stride
-            strip.count = sweep.along.outputs
-            for _index in range(divide_up(sweep.along.outputs, STRIP)):
-                if spec.itemsize == 4:
-                    sweep_strip(<const float*>strip.source, sweep, &strip, spec.planar)
-                else:
-                    sweep_strip(<const double*>strip.source, sweep, &strip, spec.planar)
-                strip.source += STRIP * sweep.source_step
-                strip.target += STRIP * sweep.target_step
-                strip.along += STRIP * sweep.along.stride
-                strip.count -= STRIP
+        cdef char* spans = scratch + self.spans_at
+        cdef bint listing = self.spec.planar and self.is_new(0, scratch)
+        cdef Line line = self.origin
+        line.source += dot(place, self.spec.source.cells)
+        line.target += dot(place, self.spec.target.cells)
+        advance(&line, &self.spec, first)
+        if self.spec.itemsize == 4:
+            if listing:
+                list_spans(<float*>NULL, &self.sweep, spans)
+            sweep_lines(<float*>NULL, &self.spec, &self.sweep, line, count, spans)
+        else:
+            if listing:
+                list_spans(<double*>NULL, &self.sweep, spans)
+            sweep_lines(<double*>NULL, &self.spec, &self.sweep, line, count, spans)
         return 0

@@ -13,15 +13,17 @@
 # corner, the transforms can amplify one rounding 175 times, and float32's tolerance is 1,677 units.
 
 cdef enum:
-    TILE_OUTPUTS = 16
     TALLIES = 18  # for each tap: the sum of the weights' sizes, and then the same with each times its roundings
     # Of a set of tiles, one in each lane: the largest |V|, the largest |B| |d| |B'|, and each window's largest |d|.
-    SIZES = POINTS + POINTS + TILE_OUTPUTS
+    SIZES = POINTS + POINTS + 16
 
 # The most that a value meets along two axes of transforms.pxi, whose multiply-adds round once if fused and else twice.
 # The sums' constants are rounded too, and so is an unfused product of U and V.
 cdef int DATA_ROUNDINGS = 2 * (2 if FUSED else 4), TAP_ROUNDINGS = 2 * (2 if FUSED else 3)
 cdef int SUM_ROUNDINGS = 2 * 5 if FUSED else 2 * 6 + 1
+
+# Variables, since unrolling the loops over them would cost the compiler seconds and gain nothing.
+cdef int SIDE = 6, TILE_OUTPUTS = 16
 
 # The sizes of a transform's coefficients.
 cdef struct Gains:
@@ -34,7 +36,7 @@ cdef Gains gains_of(int writes) noexcept:
     cdef Regs[double] line
     cdef int i, j
     gains.writes = writes
-    for j in range(6):
+    for j in range(SIDE):
         for i in range(6):
             line[i] = splat(<double>(i == j))
         transform_line(&line, 6, writes)
@@ -66,19 +68,16 @@ cdef inline Vec[real] size_at(const real* address, Size offset) noexcept nogil:
 cdef void find_peaks(const real* cells, Size count, Size cell, Size length, real* peaks) noexcept nogil:
     """The largest size in each cell, NaN aside. Writes whole vectors."""
     cdef Regs[real] tops
-    cdef Size first, index, offset
+    cdef Vec[real] top
+    cdef Size first, index, place
     cdef int i, lanes = VECTOR_BYTES // sizeof(real)
+    memset(<void*>&tops, 0, lanes * VECTOR_BYTES)
     for first in range(divide_up(count, lanes)):
-        unroll()
-        for i in range(16):
-            tops[i] = splat(<real>0)
-        for index in range(length // VECTOR_BYTES):
-            offset = first * lanes * cell + index * VECTOR_BYTES
-            unroll()
-            for i in range(16):
-                if i < lanes:
-                    tops[i] = larger(size_at(cells, offset), tops[i])
-                    offset += cell if first * lanes + i + 1 < count else 0
+        for place in range(min(count - first * lanes, lanes)):
+            top = splat(<real>0)
+            for index in range(length // VECTOR_BYTES):
+                top = larger(size_at(cells, (first * lanes + place) * cell + index * VECTOR_BYTES), top)
+            tops[place] = top
         transpose(&tops)
         unroll()
         for i in range(1, 16):
@@ -104,7 +103,7 @@ cdef void gather_peaks(real* target, const Peaks* peaks, Size first, Size count)
     memset(target, 0, POINTS * VECTOR_BYTES)
     for plane in range(peaks.planes):
         for tile in range(count):
-            for i in range(6):
+            for i in range(SIDE):
                 row = <const real*>peaks.values + peaks.corners[first + tile] + plane * peaks.plane + i * peaks.row
                 for j in range(6):
                     target[(6 * i + j) * lanes + tile] = max(target[(6 * i + j) * lanes + tile], row[j * peaks.column])
@@ -117,8 +116,8 @@ cdef void measure_tiles(real* sizes, const Peaks* points, const Peaks* cells, Si
     for part in range(divide_up(tiles, lanes)):
         gather_peaks(sizes, points, part * lanes, min(tiles - part * lanes, lanes))
         gather_peaks(<real*>peaks, cells, part * lanes, min(tiles - part * lanes, lanes))
-        amplify(<real*>peaks, <real*>half, &DATA_GAINS, 6)
-        amplify(<real*>half, sizes + POINTS * lanes, &DATA_GAINS, 6)
+        amplify(<real*>peaks, <real*>half, &DATA_GAINS, SIDE)
+        amplify(<real*>half, sizes + POINTS * lanes, &DATA_GAINS, SIDE)
         for output in range(TILE_OUTPUTS):
             top = splat(<real>0)
             for tap in range(9):
@@ -172,7 +171,7 @@ cdef void weigh_points(real* tallies, Size panel_bytes, double units, real* shar
             offset = row * panel_bytes + index * VECTOR_BYTES
             store_at(tallies, offset, divide(load_at(tallies, offset), total))
     transform_kernels(tallies, 2, panel_bytes, <char*>points, 2 * panel_bytes)
-    find_peaks(<real*>points, 2 * POINTS, panel_bytes, panel_bytes, shares)
+    find_peaks(<real*>points, 2 * SIDE * SIDE, panel_bytes, panel_bytes, shares)
 
 
 # G has no negative coefficient at 0, NEAR, FAR and infinity, and the other two points have the same sizes.
@@ -189,13 +188,13 @@ cdef bint find_doubtful(const real* sizes, Size tiles, real* tallies, Size panel
     cdef unsigned found = 0
     weigh_points(tallies, panel_bytes, units, <real*>shares)
     for part in range(divide_up(tiles, lanes)):
-        for index in range(POINTS):
+        for index in range(SIDE * SIDE):
             point = 6 * UNSIGNED_POINTS[index // 6] + UNSIGNED_POINTS[index % 6]
             error = multiply(load(sizes + (POINTS + index) * lanes), splat(<real>(DATA_ROUNDINGS * shares[2 * point])))
             error = muladd(load(sizes + index * lanes), splat(shares[2 * point + 1]), error)
             store(<real*>errors + index * lanes, error)
-        amplify(<real*>errors, <real*>half, &SUM_GAINS, 6)
-        amplify(<real*>half, <real*>errors, &SUM_GAINS, 4)
+        amplify(<real*>errors, <real*>half, &SUM_GAINS, SIDE)
+        amplify(<real*>half, <real*>errors, &SUM_GAINS, SIDE - 2)
         bits = splat(<real>0)
         for index in range(TILE_OUTPUTS):
             window = load(sizes + (2 * POINTS + index) * lanes)

@@ -17,6 +17,9 @@ import numpy as np
 
 cnp.import_array()
 
+cdef extern from * nogil:
+    bint likely(bint)  # Cython's own hint
+
 ctypedef fused real:
     float
     double

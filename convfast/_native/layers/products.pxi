@@ -98,24 +98,29 @@ cdef inline void multiply_rows(const real* weights, Size pitch, const Product* p
         multiply_tile(weights, pitch, product, row, 1, VECTORS, LANEWISE, False)
 
 
-cdef inline void multiply_panel(const real* weights, Size pitch, const Product* product, bint LANEWISE) noexcept nogil:
+cdef void multiply_shared(const real* weights, Size pitch, const Product* product) noexcept nogil:
     cdef Size vectors = product.length // VECTOR_BYTES
     if vectors == 1:
-        multiply_rows(weights, pitch, product, 1, LANEWISE)
+        multiply_rows(weights, pitch, product, 1, False)
     elif vectors == 2 or VECTOR_REGISTERS < 32:
-        multiply_rows(weights, pitch, product, 2, LANEWISE)
+        multiply_rows(weights, pitch, product, 2, False)
     elif vectors == 3:
-        multiply_rows(weights, pitch, product, 3, LANEWISE)
+        multiply_rows(weights, pitch, product, 3, False)
     else:
-        multiply_rows(weights, pitch, product, 4, LANEWISE)
+        multiply_rows(weights, pitch, product, 4, False)
 
 
-cdef void multiply_shared(const real* weights, Size pitch, const Product* product) noexcept nogil:
-    multiply_panel(weights, pitch, product, False)
-
-
-cdef void multiply_lanewise(const real* weights, Size pitch, const Product* product) noexcept nogil:
-    multiply_panel(weights, pitch, product, True)
+cdef void multiply_lanewise(const real* weights, Size pitch, Product product) noexcept nogil:
+    """Two vectors at a time: each product needs its own load, so more would gain nothing."""
+    while product.length > VECTOR_BYTES:
+        multiply_rows(weights, pitch, &product, 2, True)
+        weights += 2 * VECTOR_BYTES // sizeof(real)
+        product.source += 2 * VECTOR_BYTES
+        product.sums += 2 * VECTOR_BYTES
+        product.start += 2 * VECTOR_BYTES * (product.start != NULL)
+        product.length -= 2 * VECTOR_BYTES
+    if product.length:
+        multiply_rows(weights, pitch, &product, 1, True)
 
 
 cdef void add_products(const real* weights, Size panel_bytes, Product product, bint lanewise,
@@ -127,7 +132,7 @@ cdef void add_products(const real* weights, Size panel_bytes, Product product, b
     while left:
         product.term_count = min(product.term_count, left)
         if lanewise:
-            multiply_lanewise(weights, panel_bytes, &product)
+            multiply_lanewise(weights, panel_bytes, product)
         else:
             multiply_shared(weights, panel_bytes, &product)
         left -= product.term_count
