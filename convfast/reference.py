@@ -406,7 +406,9 @@ def _products(
     return layer, outputs, products
 
 
-def _activated(layer: _Layer, channels: int, sizes: Sequence[int], terms: Any, bias: Any, activation: str | None) -> Any:
+def _activated(
+    layer: _Layer, channels: int, sizes: Sequence[int], terms: Any, bias: Any, activation: str | None
+) -> Any:
     def output(index: tuple[int, ...]) -> Any:
         total = _sum([*terms[index], 0 if bias is None else bias[index[-1 if layer.channels_last else layer.batched]]])
         return 0 if activation and total < 0 else 6 if activation == "relu6" and total > 6 else total
@@ -549,7 +551,13 @@ def _pooled(
 
 
 def _pool_layer(
-    largest: bool, dimensions: int, x: Any, *geometry: Any, return_indices: bool = False, divisor_override: int | None = None, **options: Any
+    largest: bool,
+    dimensions: int,
+    x: Any,
+    *geometry: Any,
+    return_indices: bool = False,
+    divisor_override: int | None = None,
+    **options: Any,
 ) -> Any:
     layer, sources = _pooled(largest, dimensions, x, *geometry, **options)
     shape = layer.index(layer.samples, layer.channels, layer.outputs)
@@ -566,7 +574,13 @@ def _pool_layer(
 
 
 def _pool_layer_backward(
-    largest: bool, dimensions: int, grad: Any, x: Any, *geometry: Any, divisor_override: int | None = None, **options: Any
+    largest: bool,
+    dimensions: int,
+    grad: Any,
+    x: Any,
+    *geometry: Any,
+    divisor_override: int | None = None,
+    **options: Any,
 ) -> Any:
     layer, sources = _pooled(largest, dimensions, x, *geometry, **options)
     grad, dx = _nested(grad), defaultdict(list)

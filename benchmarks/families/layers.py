@@ -1,4 +1,4 @@
-"""Forward passes of every kind of layer, against PyTorch in the same layout.
+"""Forward passes of every kind of layer, against the fastest of ONNX Runtime and PyTorch in either layout.
 
 Each is timed as the function, which packs the weights on every call, and as the class, which packs them once.
 """
@@ -6,12 +6,13 @@ Each is timed as the function, which packs the weights on every call, and as the
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks.data import label, torch
 from benchmarks.harness import Case
+from benchmarks.network_peers import network_peers
 from convfast import nn
 
 BATCHES = (1, 8)
@@ -25,24 +26,25 @@ class Layer(NamedTuple):
     stride: int = 1
     groups: int = 1
     dtype: str = "float32"
+    transposed: bool = False
 
     def name(self, batch: int) -> str:
         notes = [f"stride {self.stride}"] * (self.stride > 1) + [self.dtype] * (self.dtype != "float32")
         notes += ["depthwise" if self.groups == self.inputs else f"{self.groups} groups"] * (self.groups > 1)
+        notes += ["transposed"] * self.transposed
         kernel = " ".join([label((self.side,) * len(self.sizes)), *notes])
         return f"{kernel}, {self.inputs}→{self.outputs} on {label(self.sizes)}, batch {batch}"
 
     @property
     def options(self) -> dict[str, int]:
-        return {"stride": self.stride, "padding": self.side // 2, "groups": self.groups}
+        options = {"stride": self.stride, "padding": (self.side - 1) // 2, "groups": self.groups}
+        return {**options, "output_padding": self.side % 2 * (self.stride - 1)} if self.transposed else options
 
     def arrays(self, batch: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """An x as a ReLU leaves it, the weights and the bias."""
         rng = np.random.default_rng(0)
-        shapes = (
-            (batch, self.inputs, *self.sizes),
-            (self.outputs, self.inputs // self.groups, *[self.side] * len(self.sizes)),
-        )
+        whole, grouped = (self.inputs, self.outputs) if self.transposed else (self.outputs, self.inputs)
+        shapes = (batch, self.inputs, *self.sizes), (whole, grouped // self.groups, *[self.side] * len(self.sizes))
         x, weight, bias = (rng.standard_normal(shape, self.dtype) for shape in (*shapes, self.outputs))
         return np.maximum(x, 0), weight, bias
 
@@ -60,6 +62,10 @@ OTHERS = [
     Layer(1024, 256, (14, 14), 1),
     Layer(512, 2048, (7, 7), 1),
     Layer(64, 128, (56, 56), 1, 2),
+    Layer(16, 96, (112, 112), 1),
+    Layer(32, 32, (112, 112), groups=32),
+    Layer(96, 96, (112, 112), 3, 2, 96),
+    Layer(192, 192, (28, 28), groups=192),
     Layer(144, 144, (56, 56), groups=144),
     Layer(576, 576, (14, 14), 3, 2, 576),
     Layer(960, 960, (7, 7), 5, groups=960),
@@ -72,10 +78,13 @@ OTHERS = [
 ]
 
 
-def in_channels_last(tensors: Iterable[Any]) -> list[Any]:
-    """PyTorch's own faster layout, where it has one."""
-    formats = {4: torch.channels_last, 5: torch.channels_last_3d}
-    return [tensor.contiguous(memory_format=formats.get(tensor.ndim, torch.contiguous_format)) for tensor in tensors]
+TRANSPOSED = [
+    Layer(128, 64, (56, 56), 2, 2, transposed=True),
+    Layer(512, 256, (14, 14), 2, 2, transposed=True),
+    Layer(64, 32, (32, 32), 3, 2, transposed=True),
+    Layer(256, 128, (8, 8), 4, 2, transposed=True),
+    Layer(64, 3, (32, 32), 4, 2, transposed=True),
+]
 
 
 def multiply_adds(y: np.ndarray, weight: np.ndarray) -> float:
@@ -83,29 +92,25 @@ def multiply_adds(y: np.ndarray, weight: np.ndarray) -> float:
 
 
 def forward_case(layer: Layer, batch: int, packed: bool, channels_last: bool = False) -> Case:
-    arrays, options, suffix = layer.arrays(batch), layer.options, f"{len(layer.sizes)}d"
+    arrays, options = layer.arrays(batch), layer.options
+    name = f"conv{'_transpose' * layer.transposed}{len(layer.sizes)}d"
     x, weight, bias = arrays
     ours = {**options, "channels_last": channels_last}
     if channels_last:
         x, weight = np.moveaxis(x, 1, -1).copy(), np.moveaxis(weight, (0, 1), (-1, -2)).copy()
-    function, instance = getattr(nn, f"conv{suffix}"), getattr(nn, f"Conv{suffix}")(weight, bias, **ours)
-    peers, beside = {}, {}
-    if torch:
-        theirs, first = getattr(torch.nn.functional, f"conv{suffix}"), list(map(torch.from_numpy, arrays))
-        last = in_channels_last(first)
-        if channels_last:
-            peers["PyTorch channels_last"] = lambda: theirs(*last, **options).movedim(1, -1)
-        else:
-            peers["PyTorch"] = lambda: theirs(*first, **options)
-            beside["channels_last"] = (lambda: theirs(*last, **options)) if x.ndim > 3 else None
+    function = getattr(nn, name)
+    instance = getattr(nn, f"Conv{'Transpose' * layer.transposed}{len(layer.sizes)}d")(weight, bias, **ours)
     y = function(x, weight, bias, **ours)
+
+    def theirs(x, parameters):
+        return getattr(torch.nn.functional, name)(x, *parameters["layer"], **options)
+
     return Case(
         f"{layer.name(batch)}, {'class' if packed else 'function'}{', channels last' * channels_last}",
         (lambda: instance(x)) if packed else lambda: function(x, weight, bias, **ours),
-        peers,
-        multiply_adds(y, arrays[1]),
+        network_peers(theirs, arrays[0], {"layer": arrays[1:]}, channels_last),
+        multiply_adds(x if layer.transposed else y, arrays[1]),
         x.nbytes + y.nbytes,
-        beside=beside,
     )
 
 
@@ -135,8 +140,12 @@ def random_layer(rng: np.random.Generator, three_by_three: bool = False) -> tupl
 
 
 def cases() -> Iterator[Case]:
-    yield from forward_cases([*THREE_BY_THREE, *OTHERS])
+    yield from forward_cases([*THREE_BY_THREE, *OTHERS, *TRANSPOSED])
 
 
 def draw(rng: np.random.Generator) -> Case:
-    return forward_case(*random_layer(rng), packed=bool(rng.integers(2)))
+    layer, batch = random_layer(rng)
+    if layer.groups == 1 and layer.side > 1 and rng.random() < 0.2:
+        sizes = tuple(size // 2 + 1 for size in layer.sizes)
+        layer = layer._replace(sizes=sizes, side=int(rng.integers(2, 5)), stride=2, transposed=True)
+    return forward_case(layer, batch, packed=bool(rng.integers(2)))

@@ -1,6 +1,6 @@
 """The gradient functions of layers and pools, against the operators that PyTorch's autograd calls.
 
-PyTorch's max pool is given the indices that its forward pass saved; ours finds them again from x.
+Both max pools are given the indices that their forward passes saved.
 """
 
 from __future__ import annotations
@@ -16,11 +16,11 @@ from benchmarks.families.layers import (
     OTHERS,
     THREE_BY_THREE,
     Layer,
-    in_channels_last,
     multiply_adds,
     random_layer,
 )
 from benchmarks.harness import Call, Case
+from benchmarks.network_peers import in_channels_last
 from convfast import nn
 
 POOLS = [
@@ -74,15 +74,12 @@ def pool_case(kind: str, shape: tuple[int, ...], side: int, stride: int, batch: 
         _, indices = torch.ops.aten.max_pool2d_with_indices(x, *geometry)
         return lambda: torch.ops.aten.max_pool2d_with_indices_backward(grad, x, *geometry, [1, 1], False, indices)
 
-    others = in_both_layouts(bound, (grad, x))
-    if torch and kind == "max":
-        tensors = torch.from_numpy(grad), torch.from_numpy(x)
-        others["beside"]["finding the indices too"] = lambda: bound(*tensors)()
+    saved = {"indices": nn.max_pool2d(x, side, stride, pad, return_indices=True)[1]} if kind == "max" else {}
     return Case(
         f"{kind} pool {side}×{side} stride {stride}, {label(shape)}, batch {batch}, function",
-        lambda: ours(grad, x, side, stride, pad),
-        traffic=grad.nbytes + x.nbytes * (1 + (kind == "max")),
-        **others,
+        lambda: ours(grad, x, side, stride, pad, **saved),
+        traffic=grad.nbytes * (1 + 2 * (kind == "max")) + x.nbytes,
+        **in_both_layouts(bound, (grad, x)),
     )
 
 

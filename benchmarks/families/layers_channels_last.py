@@ -1,4 +1,4 @@
-"""Forward passes in Keras's layout, against PyTorch's channels_last."""
+"""Forward passes in Keras's layout, against the same peers as in `layers`."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.families.layers import BATCHES, OTHERS, THREE_BY_THREE, forward_case, random_layer
+from benchmarks.families.layers import BATCHES, OTHERS, THREE_BY_THREE, TRANSPOSED, forward_case, random_layer
 from benchmarks.harness import Case
 
 
 def cases() -> Iterator[Case]:
-    layers = [layer for layer in (*THREE_BY_THREE, *OTHERS) if len(layer.sizes) > 1]
+    layers = [layer for layer in (*THREE_BY_THREE, *OTHERS, *TRANSPOSED) if len(layer.sizes) > 1]
     return (forward_case(layer, batch, packed=False, channels_last=True) for layer in layers for batch in BATCHES)
 
 

@@ -1,15 +1,14 @@
-"""The whole of ResNet-18, with random weights. Both sides have the batch norms folded into the convolutions."""
+"""The whole of ResNet-18, with random weights. All sides have the batch norms folded into the convolutions."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from benchmarks.data import torch
-from benchmarks.families.layers import BATCHES, in_channels_last
-from benchmarks.harness import Call, Case
+from benchmarks.families.layers import BATCHES
+from benchmarks.harness import Case
+from benchmarks.network_peers import network_peers
 from examples.resnet18 import ResNet18, torch_resnet18
 
 WIDTHS = (64, 128, 256, 512)
@@ -33,18 +32,8 @@ def random_parameters() -> dict[str, tuple[np.ndarray, np.ndarray]]:
 def resnet_case(batch: int, size: int) -> Case:
     parameters, x = random_parameters(), np.random.default_rng(1).standard_normal((batch, 3, size, size), np.float32)
     network = ResNet18(parameters)
-
-    def theirs(arranged: Any) -> Call:
-        tensors = {name: arranged(map(torch.from_numpy, pair)) for name, pair in parameters.items()}
-        (images,) = arranged([torch.from_numpy(x)])
-        return lambda: torch_resnet18(images, tensors)
-
-    return Case(
-        f"ResNet-18 on {size}×{size}, batch {batch}, class",
-        lambda: network(x),
-        {"PyTorch": torch and theirs(list)},
-        beside={"channels_last": torch and theirs(in_channels_last)},
-    )
+    peers = network_peers(torch_resnet18, x, parameters)
+    return Case(f"ResNet-18 on {size}×{size}, batch {batch}, class", lambda: network(x), peers)
 
 
 def cases() -> Iterator[Case]:

@@ -13,7 +13,7 @@ from convfast._engine.runtime import targets
 from convfast.nn._layouts import Convolution, Panels, accumulator_terms, overlap, round_off_units
 
 # For one vector.
-MULTIPLY_ADD, COMPARISON, COPY, TRANSFORM = 0.5, 3, 5, 100
+MULTIPLY_ADD, COMPARISON, COPY, TALLY, TRANSFORM = 0.5, 3, 5, 25, 100
 _PANEL_COSTS = (0, 1.45, 2.15, 3.15, 4.1)  # by their number of vectors
 TILE_CYCLES = 800  # to start a tile
 LONGEST_TILE = 4e7  # keeps Ctrl-C quick
@@ -128,8 +128,9 @@ def direct(panels: Panels, kept: bool, term_cycles: float = MULTIPLY_ADD) -> Sch
                 return
             fetching = terms * panels.vectors * (1 if kept else COPY)
             cycles = sums * (layer.cells * cell_cycles + blocks * (fetching + TILE_CYCLES))
+            staging = _vectors(staged) * COPY * (1 + staged / CACHE_BYTES)
             # Two threads that share a block both stage it.
-            cycles += (blocks * panels.groups + blocks * panels.groups % 2) * _vectors(staged) * COPY
+            cycles += (blocks * panels.groups + blocks * panels.groups % 2) * staging
             yield Schedule(with_idle_time(cycles, blocks * sums), cycles, panels, block, chunk, prepared=kept)
 
     return _cheapest(options())
@@ -173,7 +174,7 @@ def winograd(layer: Convolution, work: np.dtype, kept: bool) -> Schedule:
         if prepared and transformed > TRANSFORMED_BYTES:
             return
         chunk = even_part(layer.inputs, 64 // depth)
-        transforming = kernels * (TRANSFORM + (0 if kept else 9 * COPY))
+        transforming = kernels * (TRANSFORM + TALLY + (0 if kept else 9 * COPY))
         for block in blocks_of(extents, layer.axes, 64):
             outputs = [block[0], block[1], 4 * block[2], 4 * block[3]]
             staged, blocks = staged_cells(layer.axes, outputs), count_blocks(extents, block)
@@ -191,6 +192,8 @@ def winograd(layer: Convolution, work: np.dtype, kept: bool) -> Schedule:
                 cycles += sums * (transforming + 36 * COPY * kernels) + 40_000
             elif prepared and transformed > CACHED_BYTES:
                 cycles += transformed / 8
+            elif kept and not prepared and transformed / 4 > CACHED_BYTES:
+                cycles += blocks * transformed / 32  # no products hide the wait for the packed weights
             yield Schedule(with_idle_time(cycles, blocks * sums), cycles, panels, outputs, chunk, True, prepared)
 
     return _cheapest(option for prepared in (False, True) for option in options(prepared))

@@ -284,7 +284,9 @@ def test_the_worst_short_sums(target, count):
         nn.conv_transpose1d(ones[..., :1].repeat(count, 2), **depthwise, padding=[(count - 1, 0)])[..., 0],
         nn.conv_transpose1d(ones[..., :1].repeat(count, 2), **depthwise, stride=2, dilation=2)[..., 2 * count - 2],
         *nn.conv1d_backward(terms, ones[0, :, :1].T, terms[:, :1, None])[1:],
-        nn.avg_pool1d_backward(terms, np.ones((count, 2 * count - 1), "f4"), count, 1, divisor_override=1)[:, count - 1],
+        nn.avg_pool1d_backward(terms, np.ones((count, 2 * count - 1), "f4"), count, 1, divisor_override=1)[
+            :, count - 1
+        ],
         nn.max_pool1d_backward(terms, np.eye(2 * count - 1, dtype="f4")[[count - 1] * count], count, 1)[:, count - 1],
     ]
     assert [np.abs(result.astype(float) - exact).max() <= 1e-5 * exact for result in results] == [True] * len(results)

@@ -6,7 +6,18 @@ from hypothesis import given
 
 from convfast import nn
 from convfast.nn import _schedule
-from tests.nn.support import Oracle, assert_near, both, random_conv, random_pool, random_transposed, rearranged, some, to_keras, to_last
+from tests.nn.support import (
+    Oracle,
+    assert_near,
+    both,
+    random_conv,
+    random_pool,
+    random_transposed,
+    rearranged,
+    some,
+    to_keras,
+    to_last,
+)
 from tests.support import assert_close, generators, pick
 
 

@@ -68,16 +68,19 @@ cdef inline Vec[real] size_at(const real* address, Size offset) noexcept nogil:
 cdef void find_peaks(const real* cells, Size count, Size cell, Size length, real* peaks) noexcept nogil:
     """The largest size in each cell, NaN aside. Writes whole vectors."""
     cdef Regs[real] tops
-    cdef Vec[real] top
-    cdef Size first, index, place
+    cdef Size first, index, offset, left
     cdef int i, lanes = VECTOR_BYTES // sizeof(real)
-    memset(<void*>&tops, 0, lanes * VECTOR_BYTES)
     for first in range(divide_up(count, lanes)):
-        for place in range(min(count - first * lanes, lanes)):
-            top = splat(<real>0)
-            for index in range(length // VECTOR_BYTES):
-                top = larger(size_at(cells, (first * lanes + place) * cell + index * VECTOR_BYTES), top)
-            tops[place] = top
+        left = count - first * lanes
+        unroll()
+        for i in range(16):
+            tops[i] = splat(<real>0)
+        for index in range(length // VECTOR_BYTES):
+            offset = first * lanes * cell + index * VECTOR_BYTES
+            unroll()
+            for i in range(16):
+                if i < lanes and likely(i < left):
+                    tops[i] = larger(size_at(cells, offset + i * cell), tops[i])
         transpose(&tops)
         unroll()
         for i in range(1, 16):
