@@ -295,6 +295,7 @@ class Panels(NamedTuple):
         planar: bool = False,
         limits: tuple[float, float] = (-math.inf, math.inf),
         terms: int | None = None,
+        in_place: tuple[bool, bool] = (False, False),
     ) -> Any:
         """The `Layer` that jobs take. Each sum has so many `terms`, by default one for each of its weights."""
         terms = terms or self.layer.inputs * self.layer.taps
@@ -316,6 +317,8 @@ class Panels(NamedTuple):
                 "chunk": chunk,
                 "lanewise": self.lanewise,
                 "planar": planar,
+                "reads_in_place": in_place[0],
+                "writes_in_place": in_place[1],
                 "floor": limits[0],
                 "ceiling": limits[1],
                 "terms": accumulator_terms(self.work, terms),

@@ -84,7 +84,8 @@ class Forward:
         self.schedule, panels = schedule, schedule.panels
         planar = not schedule.winograd and _is_planar(task.convention.cells(task.source), panels)
         split = _schedule.splits(layer.axes, schedule.block)
-        self.layer, self.result = task.compiled(schedule, task.weights, split=split, planar=planar)
+        in_place = (False, False) if panels.lanewise else (task.source.dtype == work, task.convention.channels_last)
+        self.layer, self.result = task.compiled(schedule, task.weights, split=split, planar=planar, in_place=in_place)
         self.transforms = schedule.winograd and schedule.prepared
         self.packs = kept and not self.transforms
         self.prepared_bytes = panels.groups * panels.per_group * layer.inputs * layer.taps * panels.nbytes
@@ -152,7 +153,7 @@ def forward(task: Task) -> Pass:
             and source.cells[3] == size
             and width.stride <= 2
             and height.outputs >= 4
-            and width.outputs >= (lanes // 3 if module.STORES_SPANS else lanes)
+            and width.outputs * width.stride >= (lanes // 3 if module.STORES_SPANS else lanes)
         ):
             return Depthwise(task, True)
     return Forward(task)

@@ -40,6 +40,8 @@ cdef struct Spec:
     Size chunk  # channels at a time
     Size lanewise
     Size planar  # stage a plane for each channel, and not the channels of each cell together
+    Size reads_in_place  # where a block has no padding
+    Size writes_in_place  # where a panel is whole vectors
     Size terms  # that an accumulator may take
     Size units  # of round-off that the tolerance allows
     double floor  # of the activation
@@ -120,7 +122,8 @@ cdef class Layer:
         read_strides(&self.spec.weights, spec["weights"])
         read_strides(&self.spec.bias, spec["bias"])
         read_fields(&self.spec.itemsize, spec, ("itemsize", "groups", "panels", "lanes", "vectors", "channels", "chunk",
-                                                "lanewise", "planar", "terms", "units"))
+                                                "lanewise", "planar", "reads_in_place", "writes_in_place", "terms",
+                                                "units"))
         self.spec.floor, self.spec.ceiling, self.spec.nanoseconds = spec["floor"], spec["ceiling"], spec["nanoseconds"]
 
 
@@ -363,13 +366,15 @@ cdef class LayerJob(Job):
         else:
             clamp(<double*>sums, length, self.spec.floor, self.spec.ceiling)
 
-    cdef void multiply(self, const Product* product) noexcept nogil:
-        if self.spec.itemsize == 4:
-            add_products(<const float*>product.weights, self.panel_bytes, product[0], self.spec.lanewise,
-                         self.spec.terms)
+    cdef void multiply(self, const Product* product, bint activates) noexcept nogil:
+        cdef const Spec* spec = &self.spec
+        cdef double floor = spec.floor if activates else -INFINITY, ceiling = spec.ceiling if activates else INFINITY
+        if spec.itemsize == 4:
+            add_products(<const float*>product.weights, self.panel_bytes, product[0], spec.lanewise, spec.terms,
+                         <float>floor, <float>ceiling)
         else:
-            add_products(<const double*>product.weights, self.panel_bytes, product[0], self.spec.lanewise,
-                         self.spec.terms)
+            add_products(<const double*>product.weights, self.panel_bytes, product[0], spec.lanewise, spec.terms,
+                         floor, ceiling)
 
 
 cdef Block ONE_CELL = Block([0, 0, 0, 0], [1, 1, 1, 1])

@@ -2,7 +2,8 @@
 #
 # The lanes run along whatever is contiguous: channels, or else a row. Registers hold a strip of outputs, which lies
 # along a row in the first case and down a column in the second. Taps that are a stride apart along the strip read the
-# same cells for neighbouring outputs, so they form a chain that shares its loads.
+# same cells for neighbouring outputs, so they form a chain that shares its loads. Where lanes run along a row with a
+# stride of 2, every lane is summed and every other one is kept.
 
 cdef enum:
     STRIP = 8
@@ -22,6 +23,8 @@ cdef struct Sweep:
     Axis along
     Axis across
     Size lanes  # in all
+    Size kept  # of each vector
+    Size vectors
     Size source_step  # from one output of a strip to the next
     Size target_step
     Size weight_step  # from one tap of a chain to the next
@@ -49,27 +52,27 @@ cdef inline void advance(Line* line, const Spec* spec, Size count) noexcept nogi
         line.across += count * spec.axes[2].stride
 
 
-cdef inline Vec[real] parameter_at(const real* address, Size lane, int LANE_STEP) noexcept nogil:
-    return splat(<real>address[0]) if LANE_STEP else load(address + lane)
+cdef inline Vec[real] parameter_at(const real* address, Size lane, bint planar) noexcept nogil:
+    return splat(<real>address[0]) if planar else load(address + lane)
 
 
-cdef inline void add_chain(const real* source, const real* weights, Size lane, Size position,
-                           const LaneSpan[real]* spans, const Sweep* sweep, Regs[real]* sums, int LENGTH,
-                           int LANE_STEP) noexcept nogil:
-    cdef LaneSpan[real] first = spans[0], second = spans[1]
+cdef inline void add_chain(const real* source, const real* weights, Size lane, Size position, const LaneSpan[real]* span,
+                           const Sweep* sweep, Regs[real]* sums, int LENGTH, bint PLANAR) noexcept nogil:
+    cdef LaneSpan[real] inside = span[0]
     cdef Regs[real] weight
     cdef Vec[real] values
+    cdef size_t size = sweep.along.size
     cdef int i, j
     unroll()
     for j in range(3):
         if j < LENGTH:
-            weight[j] = parameter_at(<const real*>(<const char*>weights + j * sweep.weight_step), lane, LANE_STEP)
+            weight[j] = parameter_at(<const real*>(<const char*>weights + j * sweep.weight_step), lane, PLANAR)
     unroll()
     for i in range(10):
-        if i < STRIP + LENGTH - 1 and likely(<size_t>position < <size_t>sweep.along.size):
-            values = held(load_span(source, first) if LANE_STEP else load(source))
-            if LANE_STEP == 2:
-                values = evens(values, load_span(source + VECTOR_BYTES // sizeof(real), second))
+        if i >= STRIP + LENGTH - 1:
+            break
+        if likely(<size_t>position < size):
+            values = held(load_span(source, inside) if PLANAR else load(source))
             unroll()
             for j in range(3):
                 if j < LENGTH and 0 <= i - j < STRIP:
@@ -79,40 +82,52 @@ cdef inline void add_chain(const real* source, const real* weights, Size lane, S
 
 
 cdef inline void add_window(const real* source, const Sweep* sweep, const Line* line, Size along, Size lane,
-                            const LaneSpan[real]* spans, Regs[real]* sums, int LANE_STEP) noexcept nogil:
-    """One vector of a strip. LANE_STEP is the stride along a row if the lanes run that way, and else 0."""
+                            const LaneSpan[real]* spans, Regs[real]* sums, bint PLANAR) noexcept nogil:
+    """One vector of a strip."""
     cdef const Chain* chain
     cdef const real* cells
     cdef const real* weights
     cdef Size index
     for index in range(sweep.chain_count):
         chain = sweep.chains + index
-        if not LANE_STEP and <size_t>(line.across + chain.across) >= <size_t>sweep.across.size:
+        if not PLANAR and <size_t>(line.across + chain.across) >= <size_t>sweep.across.size:
             continue
-        cells = <const real*>(<const char*>source + chain.source) + lane * max(LANE_STEP, 1)
+        cells = <const real*>(<const char*>source + chain.source)
         weights = <const real*>(line.weights + chain.weight)
-        if chain.length == 3 and LANE_STEP < 2:
-            add_chain(cells, weights, lane, along + chain.along, spans + 2 * index, sweep, sums, 3, LANE_STEP)
+        if chain.length == 3:
+            add_chain(cells, weights, lane, along + chain.along, spans + index, sweep, sums, 3, PLANAR)
         elif chain.length == 2:
-            add_chain(cells, weights, lane, along + chain.along, spans + 2 * index, sweep, sums, 2, LANE_STEP)
+            add_chain(cells, weights, lane, along + chain.along, spans + index, sweep, sums, 2, PLANAR)
         else:
-            add_chain(cells, weights, lane, along + chain.along, spans + 2 * index, sweep, sums, 1, LANE_STEP)
+            add_chain(cells, weights, lane, along + chain.along, spans + index, sweep, sums, 1, PLANAR)
 
 
-cdef inline Size first_lane(Size vector, Size lanes, const Sweep* sweep) noexcept nogil:
+cdef inline void store_strip(real* out, Size step, Size count, Regs[real]* sums, Vec[real] bias, Vec[real] floor,
+                             Vec[real] ceiling, int kept, bint HALVES) noexcept nogil:
+    cdef Vec[real] values
+    cdef int i
+    unroll()
+    for i in range(8):
+        values = clamped(add(sums[0][i], bias), floor, ceiling)
+        store_first(out, evens(values, values) if HALVES else values, kept)
+        if i + 1 == count:
+            break
+        out = <real*>opaque(<char*>out + step)
+
+
+cdef inline Size first_lane(Size vector, const Sweep* sweep) noexcept nogil:
     """The last vector overlaps the one before it."""
-    return max(min(vector * lanes, sweep.lanes - lanes), 0)
+    return min(vector * sweep.kept, sweep.lanes - sweep.kept)
 
 
 cdef void list_spans(const real* _, const Sweep* sweep, char* table) noexcept nogil:
-    """For each vector of a row and each chain, the lanes of its two loads that are not padding."""
+    """For each vector of a row and each chain, the lanes that are not padding."""
     cdef LaneSpan[real]* spans = <LaneSpan[real]*>table
-    cdef Size lanes = VECTOR_BYTES // sizeof(real), vector, index, start
-    for vector in range(divide_up(sweep.lanes, lanes)):
-        for index in range(2 * sweep.chain_count):
-            start = (first_lane(vector, lanes, sweep) * sweep.across.stride + index % 2 * lanes
-                     + sweep.chains[index // 2].across - sweep.across.before)
-            spans[2 * sweep.chain_count * vector + index] = lanes_between(_, -start, sweep.across.size - start)
+    cdef Size vector, index, start
+    for vector in range(sweep.vectors):
+        for index in range(sweep.chain_count):
+            start = first_lane(vector, sweep) * sweep.across.stride + sweep.chains[index].across - sweep.across.before
+            spans[sweep.chain_count * vector + index] = lanes_between(_, -start, sweep.across.size - start)
 
 
 cdef inline void fetch_ahead(const char* start, Size step, Size lines, Size vector) noexcept nogil:
@@ -124,11 +139,12 @@ cdef inline void fetch_ahead(const char* start, Size step, Size lines, Size vect
 
 cdef void sweep_lines(const real* _, const Spec* spec, const Sweep* sweep, Line line, Size count,
                       const char* table) noexcept nogil:
-    cdef Size lanes = VECTOR_BYTES // sizeof(real), vectors = divide_up(sweep.lanes, lanes), step = sweep.target_step
+    cdef Size lanes = VECTOR_BYTES // sizeof(real), vectors = sweep.vectors, step = sweep.target_step
     cdef Size read = min(divide_up(STRIP * sweep.source_step, 64 * vectors), 4 * STRIP)
     cdef Size written = divide_up(STRIP * step, 64 * vectors)
     cdef Size _line, strip, vector, lane, along, row
-    cdef int i, stored = min(sweep.lanes, lanes) if MASKED_ACCESS else lanes
+    cdef int i, kept = sweep.kept
+    cdef bint planar = SPAN_LOADS and spec.planar, halves = planar and sweep.across.stride == 2
     cdef Vec[real] bias, floor = splat(<real>spec.floor), ceiling = splat(<real>spec.ceiling)
     cdef Regs[real] sums
     cdef const LaneSpan[real]* spans
@@ -139,33 +155,34 @@ cdef void sweep_lines(const real* _, const Spec* spec, const Sweep* sweep, Line 
             source = <const real*>(line.source + strip * STRIP * sweep.source_step)
             along = strip * STRIP * sweep.along.stride - sweep.along.before
             for vector in range(vectors):
-                lane, out = first_lane(vector, lanes, sweep), line.target + strip * STRIP * step
-                spans = <const LaneSpan[real]*>table + 2 * sweep.chain_count * vector * spec.planar
+                lane, out = first_lane(vector, sweep), line.target + strip * STRIP * step
+                spans = <const LaneSpan[real]*>table + sweep.chain_count * vector * planar
                 if spec.source.far:
                     fetch_ahead(out, step, written, vector)
-                    for row in range(1 if spec.planar else min(sweep.across.stride, sweep.across.taps)):
+                    for row in range(1 if planar else min(sweep.across.stride, sweep.across.taps)):
                         fetch_ahead(<const char*>source + sweep.chains[sweep.across.taps - 1 - row].source,
                                     sweep.source_step, read, vector)
                 unroll()
                 for i in range(8):
                     sums[i] = splat(<real>0)
-                if not (SPAN_LOADS and spec.planar):
-                    add_window(source, sweep, &line, along, lane, spans, &sums, 0)
-                elif sweep.across.stride == 1:
-                    add_window(source, sweep, &line, along, lane, spans, &sums, 1)
+                if planar:
+                    add_window(source + (lane << halves), sweep, &line, along, lane, spans, &sums, True)
                 else:
-                    add_window(source, sweep, &line, along, lane, spans, &sums, 2)
-                bias = splat(<real>0) if line.bias == NULL else parameter_at(<const real*>line.bias, lane, spec.planar)
-                row = sweep.along.outputs - strip * STRIP
-                unroll()
-                for i in range(8):
-                    if likely(i < row):
-                        store_first(<real*>(out + i * step) + lane, clamped(add(sums[i], bias), floor, ceiling), stored)
+                    add_window(source + lane, sweep, &line, along, lane, spans, &sums, False)
+                bias = splat(<real>0) if line.bias == NULL else parameter_at(<const real*>line.bias, lane, planar)
+                row, out = sweep.along.outputs - strip * STRIP, out + lane * sizeof(real)
+                if halves:
+                    store_strip(<real*>out, step, row, &sums, bias, floor, ceiling,
+                                min(kept, lanes // 2) if MASKED_ACCESS else lanes // 2, True)
+                elif MASKED_ACCESS and kept < lanes:
+                    store_strip(<real*>out, step, row, &sums, bias, floor, ceiling, kept, False)
+                else:
+                    store_strip(<real*>out, step, row, &sums, bias, floor, ceiling, lanes, False)
         advance(&line, spec, 1)
 
 
 cdef class Depthwise(LayerJob):
-    """A tile is `chunk` lines of one sample and depth. Padding is skipped, so weights that are not finite go unseen."""
+    """A tile is `chunk` lines of one sample and depth. Weights that are not finite may go unseen."""
 
     cdef Sweep sweep
     cdef Line origin
@@ -179,14 +196,15 @@ cdef class Depthwise(LayerJob):
         sweep.along, sweep.across = spec.axes[along], spec.axes[across]
         self.lines = spec.lanes if spec.planar else sweep.across.outputs
         sweep.lanes = sweep.across.outputs if spec.planar else spec.lanes
+        sweep.kept = min(self.width // (sweep.across.stride if spec.planar else 1), sweep.lanes)
+        sweep.vectors = divide_up(sweep.lanes, sweep.kept)
         sweep.source_step, sweep.target_step = sweep.along.stride * spec.source.cells[along], spec.target.cells[along]
         self.list_chains(along, across)
         cdef Size corner = (sweep.along.before * spec.source.cells[along]
                             + sweep.across.before * spec.source.cells[across])
         self.origin = Line(data(source, -corner), data(weights, spec.weights.offset), data(bias, 0), data(target, 0),
                            -sweep.across.before)
-        self.spans_at = self.reserve(2 * sweep.chain_count * sizeof(LaneSpan[float])
-                                     * (divide_up(sweep.lanes, self.width) if spec.planar else 1))
+        self.spans_at = self.reserve(sweep.chain_count * sizeof(LaneSpan[float]) * (sweep.vectors if spec.planar else 1))
         self.parts = divide_up(self.lines, spec.chunk)
         self.tiles = self.extents[0] * self.extents[1] * self.parts
 
@@ -194,10 +212,9 @@ cdef class Depthwise(LayerJob):
         cdef Sweep* sweep = &self.sweep
         cdef const Size* cells = self.spec.source.cells
         cdef const Size* taps = self.spec.weights.cells
-        cdef Size apart = max(sweep.along.stride // sweep.along.dilation, 1), longest = 1, i, j
+        cdef Size apart = max(sweep.along.stride // sweep.along.dilation, 1), i, j
+        cdef Size longest = 1 if sweep.along.stride % sweep.along.dilation else LONGEST_CHAIN
         cdef Chain* chain
-        if sweep.along.stride % sweep.along.dilation == 0:
-            longest = LONGEST_CHAIN - (self.spec.planar and sweep.across.stride == 2)
         sweep.weight_step = apart * taps[along]
         for i in range(sweep.along.taps):
             for j in range(0 if i // apart % longest else sweep.across.taps):

@@ -80,36 +80,40 @@ cdef class Forward(LayerJob):
             add_span(&box, volume(chunk.count) * self.panel_bytes, 1)
             enqueue(queue_in(scratch), &box)
 
-    cdef void expect_ends(self, Size tile, const Block* block, char* scratch) noexcept nogil:
-        """This tile's target and, if the next tile will stage one, its source."""
-        cdef Size unit = tile // self.spec.panels, panel = tile % self.spec.panels, groups = self.spec.groups
-        self.expect_panel(emptied(scratch), self.target, &self.spec.target, block, unit % groups, panel)
+    cdef void expect_ends(self, Size written, Size tile, char* scratch) noexcept nogil:
+        """The target of tile `written` and, if the one after `tile` has a new source, that."""
+        cdef Size unit = min(written, self.tiles - 1) // self.spec.panels, groups = self.spec.groups
+        cdef Block block = self.block(unit // groups)
+        self.expect_panel(emptied(scratch), self.target, &self.spec.target, &block, unit % groups,
+                          written % self.spec.panels)
+        unit, panel = tile // self.spec.panels, tile % self.spec.panels
         if panel + 1 == self.spec.panels and tile + 1 < self.tiles:
             self.expect_windows(queue_in(scratch), self.source, self.block((unit + 1) // groups),
                                 (unit + 1) % groups, self.spec.channels)
 
-    cdef void sum_windows(self, Size count, const Staging* staged, Size group, Size panel, const char* bias,
-                          char* scratch) noexcept nogil:
+    cdef void sum_windows(self, const char* source, Size channel_step, char* sums, Size count, Size group, Size panel,
+                          bint activates, char* scratch) noexcept nogil:
         """The sums of the windows that the tables of rows, places and terms list."""
         cdef Product product = Product(NULL, <Size*>(scratch + self.rows_at), <Size*>(scratch + self.places_at), count,
-                                       <Size*>(scratch + self.terms_at), 0, NULL, bias, scratch + self.sums_at,
-                                       queue_in(scratch), self.busy_bytes(group, panel))
+                                       <Size*>(scratch + self.terms_at), 0, NULL, self.panel_bias(group, panel, scratch),
+                                       sums, queue_in(scratch), self.busy_bytes(group, panel))
         cdef Block chunk
         cdef Size index
         for index in range(divide_up(self.spec.channels, self.spec.chunk)):
             chunk = self.weight_block(index * self.spec.chunk)
-            product.source = scratch + self.staged_at + chunk.first[0] * staged.channel_step
+            product.source = source + chunk.first[0] * channel_step
             product.term_count = volume(chunk.count)
             product.weights = self.packed_chunk(group, panel, &chunk, scratch)
             self.expect_chunk(group, panel, &chunk, scratch)
-            self.multiply(&product)
+            self.multiply(&product, activates and chunk.first[0] + chunk.count[0] == self.spec.channels)
             product.start = NULL
 
-    cdef int finish(self, const Block* block, const Size* counts, Size group, Size panel, char* sums) noexcept nogil:
+    cdef int finish(self, const Block* block, const Size* counts, Size group, Size panel, bint activated,
+                    char* sums) noexcept nogil:
         """Activates and stores the block's part of a box of sums."""
         cdef bint finite = self.is_finite(sums, self.busy_bytes(group, panel))
         cdef Size[4] steps
-        self.activate(sums, volume(counts) * self.panel_bytes)
+        self.activate(sums, 0 if activated else volume(counts) * self.panel_bytes)
         dense_steps(counts, self.panel_bytes, steps)
         self.move_panel(self.target, &self.spec.target, block, group, panel, sums, steps, False)
         return not finite
@@ -127,12 +131,32 @@ cdef class Direct(Forward):
         cdef Size unit = tile // self.spec.panels, panel = tile % self.spec.panels, group = unit % self.spec.groups
         cdef Block block = self.block(unit // self.spec.groups)
         cdef Staging staged = self.staging(block.count, self.spec.channels)
+        cdef const Strides* strides = &self.spec.source
+        cdef const char* source = scratch + self.staged_at
+        cdef char* sums = scratch + self.sums_at
+        cdef int axis
+        cdef bint stages = not self.spec.reads_in_place or self.has_gaps(block.first, &staged, group)
+        if not stages:
+            source, staged.channel_step = self.source + group * strides.group, strides.channel
+            for axis in range(4):
+                staged.output_step[axis] = self.spec.axes[axis].stride * strides.cells[axis]
+                staged.tap_step[axis] = self.spec.axes[axis].dilation * strides.cells[axis]
+                source += block.first[axis] * staged.output_step[axis] - self.spec.axes[axis].before * strides.cells[axis]
         if self.is_new(unit, scratch):
-            self.stage(self.source, block.first, &staged, group,
-                       self.spec.channels, False, scratch + self.staged_at)
+            if stages:
+                self.stage(self.source, block.first, &staged, group, self.spec.channels, False, <char*>source)
             list_cells(block.count, staged.output_step, <Size*>(scratch + self.rows_at))
-            list_run(volume(block.count), self.panel_bytes, <Size*>(scratch + self.places_at))
             self.list_terms(&staged, self.spec.chunk, <Size*>(scratch + self.terms_at))
-        self.expect_ends(tile, &block, scratch)
-        self.sum_windows(volume(block.count), &staged, group, panel, self.panel_bias(group, panel, scratch), scratch)
-        return self.finish(&block, block.count, group, panel, scratch + self.sums_at)
+        # An activation could hide a weight that is not finite, so the first block's sums are checked without it.
+        cdef bint activates = self.packed != NULL or unit >= self.spec.groups
+        cdef bint in_place = (self.spec.writes_in_place and activates
+                              and self.lanes_in(group, panel) * self.spec.itemsize % VECTOR_BYTES == 0)
+        if in_place:
+            strides = &self.spec.target
+            sums = self.target + group * strides.group + panel * strides.panel + dot(block.first, strides.cells)
+            list_cells(block.count, strides.cells, <Size*>(scratch + self.places_at))
+        else:
+            list_run(volume(block.count), self.panel_bytes, <Size*>(scratch + self.places_at))
+        self.expect_ends(tile + in_place, tile, scratch)
+        self.sum_windows(source, staged.channel_step, sums, volume(block.count), group, panel, activates, scratch)
+        return 0 if in_place else self.finish(&block, block.count, group, panel, activates, sums)

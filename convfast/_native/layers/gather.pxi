@@ -84,7 +84,7 @@ cdef class WeightGradient(LayerJob):
             if panel + 1 == panels:
                 self.expect_windows(product.queue, x, following, group, chunk.count[0])
             product.sums, product.length = sums + self.panel_bytes, self.busy_bytes(group, first_panel + panel)
-            self.multiply(&product)
+            self.multiply(&product, False)
             if chunk.first[0] == 0 and self.spec.itemsize == 4:
                 add_rows(<float*>grad, product.term_count, self.panel_bytes, self.spec.terms, <float*>sums)
             elif chunk.first[0] == 0:

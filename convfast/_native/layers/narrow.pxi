@@ -61,7 +61,7 @@ cdef class NarrowInputGradient(Spread):
             chunk.count[0] = product.term_count = min(self.spec.chunk, self.spec.channels - chunk.first[0])
             self.read_panel(self.weights, &self.spec.weights, &chunk, group, panel, scratch + self.chunk_at)
             product.source = scratch + self.grad_at + links.output + chunk.first[0] * self.spec.itemsize
-            self.multiply(&product)
+            self.multiply(&product, False)
             product.start = NULL
         if self.spec.itemsize == 4:
             add_runs(<float*>product.sums, self.panel_bytes, self.lanes_in(group, panel), sums, links)

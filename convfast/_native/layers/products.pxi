@@ -21,7 +21,12 @@ cdef struct Product:
     Size length  # of the part of a panel that is computed
 
 
-cdef inline void multiply_tile(const real* weights, Size pitch, const Product* product, Size first,
+cdef inline Vec[real] clamped(Vec[real] values, Vec[real] floor, Vec[real] ceiling) noexcept nogil:
+    """A NaN stays."""
+    return smaller(ceiling, larger(floor, values))
+
+
+cdef inline void multiply_tile(const real* weights, Size pitch, const Product* product, const real* limits, Size first,
                                int ROWS, int VECTORS, bint LANEWISE, bint FETCH) noexcept nogil:
     cdef Regs[real] sums, weight
     cdef Vec[real] value
@@ -63,6 +68,7 @@ cdef inline void multiply_tile(const real* weights, Size pitch, const Product* p
                         sums[i * VECTORS + j] = muladd(value, weight[j], sums[i * VECTORS + j])
         weights = <const real*>(<const char*>weights + pitch)
         term += 1
+    cdef Vec[real] floor = splat(<real>limits[0]), ceiling = splat(<real>limits[1])
     unroll()
     for i in range(8):
         if i < ROWS:
@@ -71,79 +77,78 @@ cdef inline void multiply_tile(const real* weights, Size pitch, const Product* p
             unroll()
             for j in range(4):
                 if j < VECTORS:
-                    store_at(out, j * VECTOR_BYTES, add(sums[i * VECTORS + j], load_at(earlier, j * VECTOR_BYTES)))
+                    value = add(sums[i * VECTORS + j], load_at(earlier, j * VECTOR_BYTES))
+                    store_at(out, j * VECTOR_BYTES, clamped(value, floor, ceiling))
 
 
-cdef inline void multiply_rows(const real* weights, Size pitch, const Product* product,
+cdef inline void multiply_rows(const real* weights, Size pitch, const Product* product, const real* limits,
                                int VECTORS, bint LANEWISE) noexcept nogil:
     cdef int ROWS = min(SUM_REGISTERS // VECTORS, 8)  # the addresses of more rows would not stay in registers
     cdef Size row = 0, count = product.row_count
     # One or two rows alone cannot hide the multiply-add latency, so they share the last full tile's.
     while count - row >= ROWS and not 0 < count - row - ROWS <= 2:
         if product.queue.head < product.queue.tail:
-            multiply_tile(weights, pitch, product, row, ROWS, VECTORS, LANEWISE, True)
+            multiply_tile(weights, pitch, product, limits, row, ROWS, VECTORS, LANEWISE, True)
             product.queue.head += product.term_count
         else:
-            multiply_tile(weights, pitch, product, row, ROWS, VECTORS, LANEWISE, False)
+            multiply_tile(weights, pitch, product, limits, row, ROWS, VECTORS, LANEWISE, False)
         row += ROWS
     while count - row >= 4 and count - row != 5:
-        multiply_tile(weights, pitch, product, row, 4, VECTORS, LANEWISE, False)
+        multiply_tile(weights, pitch, product, limits, row, 4, VECTORS, LANEWISE, False)
         row += 4
     if count - row >= 3:
-        multiply_tile(weights, pitch, product, row, 3, VECTORS, LANEWISE, False)
+        multiply_tile(weights, pitch, product, limits, row, 3, VECTORS, LANEWISE, False)
         row += 3
     if count - row == 2:
-        multiply_tile(weights, pitch, product, row, 2, VECTORS, LANEWISE, False)
+        multiply_tile(weights, pitch, product, limits, row, 2, VECTORS, LANEWISE, False)
     elif count - row == 1:
-        multiply_tile(weights, pitch, product, row, 1, VECTORS, LANEWISE, False)
+        multiply_tile(weights, pitch, product, limits, row, 1, VECTORS, LANEWISE, False)
 
 
-cdef void multiply_shared(const real* weights, Size pitch, const Product* product) noexcept nogil:
+cdef void multiply_shared(const real* weights, Size pitch, const Product* product, const real* limits) noexcept nogil:
     cdef Size vectors = product.length // VECTOR_BYTES
     if vectors == 1:
-        multiply_rows(weights, pitch, product, 1, False)
+        multiply_rows(weights, pitch, product, limits, 1, False)
     elif vectors == 2 or VECTOR_REGISTERS < 32:
-        multiply_rows(weights, pitch, product, 2, False)
+        multiply_rows(weights, pitch, product, limits, 2, False)
     elif vectors == 3:
-        multiply_rows(weights, pitch, product, 3, False)
+        multiply_rows(weights, pitch, product, limits, 3, False)
     else:
-        multiply_rows(weights, pitch, product, 4, False)
+        multiply_rows(weights, pitch, product, limits, 4, False)
 
 
-cdef void multiply_lanewise(const real* weights, Size pitch, Product product) noexcept nogil:
+cdef void multiply_lanewise(const real* weights, Size pitch, Product product, const real* limits) noexcept nogil:
     """Two vectors at a time: each product needs its own load, so more would gain nothing."""
     while product.length > VECTOR_BYTES:
-        multiply_rows(weights, pitch, &product, 2, True)
+        multiply_rows(weights, pitch, &product, limits, 2, True)
         weights += 2 * VECTOR_BYTES // sizeof(real)
         product.source += 2 * VECTOR_BYTES
         product.sums += 2 * VECTOR_BYTES
         product.start += 2 * VECTOR_BYTES * (product.start != NULL)
         product.length -= 2 * VECTOR_BYTES
     if product.length:
-        multiply_rows(weights, pitch, &product, 1, True)
+        multiply_rows(weights, pitch, &product, limits, 1, True)
 
 
-cdef void add_products(const real* weights, Size panel_bytes, Product product, bint lanewise,
-                       Size most) noexcept nogil:
-    """Any number of terms, in even parts of at most `most`."""
+cdef void add_products(const real* weights, Size panel_bytes, Product product, bint lanewise, Size most, real floor,
+                       real ceiling) noexcept nogil:
+    """Any number of terms, in even parts of at most `most`. The finished sums are clamped."""
+    cdef real[2] limits = [-INFINITY, INFINITY]
     cdef Size left = product.term_count
     if left > most or left * panel_bytes > CACHED_WEIGHT_BYTES:
         product.term_count = divide_up(left, divide_up(left, min(most, CACHED_WEIGHT_BYTES // panel_bytes)))
     while left:
         product.term_count = min(product.term_count, left)
+        if product.term_count == left:
+            limits[0], limits[1] = floor, ceiling
         if lanewise:
-            multiply_lanewise(weights, panel_bytes, product)
+            multiply_lanewise(weights, panel_bytes, product, <real*>limits)
         else:
-            multiply_shared(weights, panel_bytes, &product)
+            multiply_shared(weights, panel_bytes, &product, <real*>limits)
         left -= product.term_count
         weights += product.term_count * panel_bytes // sizeof(real)
         product.terms += product.term_count
         product.start = NULL
-
-
-cdef inline Vec[real] clamped(Vec[real] values, Vec[real] floor, Vec[real] ceiling) noexcept nogil:
-    """A NaN stays."""
-    return smaller(ceiling, larger(floor, values))
 
 
 cdef void clamp(real* sums, Size length, real floor, real ceiling) noexcept nogil:

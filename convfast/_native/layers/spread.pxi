@@ -140,7 +140,7 @@ cdef class InputGradient(Spread):
                                   links.outputs, links.cells, links.count, terms, chunk.count[0],
                                   packed + tap * self.tap_pitch, NULL, scratch + self.sums_at + links.cell,
                                   queue_in(scratch), self.busy_bytes(group, panel))
-                self.multiply(&product)
+                self.multiply(&product, False)
                 if checks:
                     finite &= self.is_finite(product.weights, chunk.count[0] * self.panel_bytes)
         return not finite

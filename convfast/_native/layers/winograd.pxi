@@ -181,7 +181,7 @@ cdef class Winograd(Forward):
                                   + chunk.first[0] * self.spec.itemsize)
                 product.weights = kernels + point * pitch
                 product.sums = scratch + self.products_at + point * tiling.product_pitch
-                self.multiply(&product)
+                self.multiply(&product, False)
             product.start = NULL
             if self.spec.itemsize == 4:
                 add_tallies(<float*>(kernels + POINTS * pitch), self.panel_bytes, chunks - index, <float*>tallies)
@@ -219,7 +219,7 @@ cdef class Winograd(Forward):
         if self.is_new(unit, scratch):
             self.prepare(&block, &tiling, group, scratch)
             self.measure(&tiling, scratch)
-        self.expect_ends(tile, &block, scratch)
+        self.expect_ends(tile, tile, scratch)
         self.multiply_points(&tiling, group, panel, scratch)
         dense_steps(tiling.outputs, self.panel_bytes, steps)
         cdef Size* corners = self.list_corners(tiling.tiles, steps, scratch)
@@ -237,5 +237,6 @@ cdef class Winograd(Forward):
             doubtful = self.list_doubtful(&block, &tiling, finite, length, scratch)
             if doubtful:
                 self.list_terms(&tiling.staged, self.spec.chunk, <Size*>(scratch + self.terms_at))
-                self.sum_windows(doubtful, &tiling.staged, group, panel, bias, scratch)
-        return self.finish(&block, tiling.outputs, group, panel, sums)
+                self.sum_windows(scratch + self.staged_at, tiling.staged.channel_step, sums, doubtful, group, panel,
+                                 False, scratch)
+        return self.finish(&block, tiling.outputs, group, panel, False, sums)
