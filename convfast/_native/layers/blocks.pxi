@@ -113,7 +113,7 @@ cdef class Layer:
 
     cdef Spec spec
 
-    def __init__(self, dict spec):
+    def __init__(self, dict spec, /):
         for axis in range(4):
             read_fields(&self.spec.axes[axis].size, spec["axes"][axis],
                         ("size", "taps", "stride", "dilation", "before", "after", "outputs", "block", "split"))

@@ -188,7 +188,7 @@ cdef class Depthwise(LayerJob):
     cdef Line origin
     cdef Size lines, parts, spans_at
 
-    def __init__(self, Layer layer, source, target, weights, bias):
+    def __init__(self, Layer layer, source, target, weights, bias, /):
         self.begin(layer, (source, target, weights, bias), False)
         cdef Spec* spec = &self.spec
         cdef Sweep* sweep = &self.sweep

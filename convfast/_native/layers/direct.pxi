@@ -7,7 +7,7 @@ cdef class Packing(LayerJob):
     cdef char* packed
     cdef Size chunks
 
-    def __init__(self, Layer layer, cnp.ndarray weights, cnp.ndarray packed):
+    def __init__(self, Layer layer, cnp.ndarray weights, cnp.ndarray packed, /):
         self.begin(layer, (weights, packed), False)
         self.weights, self.packed = data(weights, self.spec.weights.offset), data(packed, 0)
         self.chunks = divide_up(self.spec.channels, self.spec.chunk)
@@ -122,7 +122,7 @@ cdef class Forward(LayerJob):
 cdef class Direct(Forward):
     """Without `packed` weights, each tile packs its own, a chunk at a time."""
 
-    def __init__(self, Layer layer, source, target, weights, bias, packed):
+    def __init__(self, Layer layer, source, target, weights, bias, packed, /):
         self.begin_forward(layer, source, target, weights, bias, packed)
         cdef Block block = self.block(0)
         self.reserve_block(self.staging(block.count, self.spec.channels).nbytes, volume(block.count))

@@ -35,7 +35,7 @@ cdef class NarrowInputGradient(Spread):
     cdef const char* bias
     cdef Size inputs, terms_at, chunk_at, runs_at, places_at
 
-    def __init__(self, Layer layer, grad, dx, weights, bias):
+    def __init__(self, Layer layer, grad, dx, weights, bias, /):
         self.begin_spread(layer, grad, dx, (weights, bias))
         self.bias = data(bias, 0)
         self.weights, self.inputs = data(weights, 0), self.spec.lanes // self.sides[3]

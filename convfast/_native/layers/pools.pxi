@@ -27,7 +27,7 @@ cdef class Winners(LayerJob):
     cdef Size[4] plane_steps
     cdef Size staged_at, corners_at, starts_at, places_at, taps_at, shifts_at, winners_at
 
-    def __init__(self, Layer layer, x, indices):
+    def __init__(self, Layer layer, x, indices, /):
         self.begin(layer, (x, indices), False)
         self.x, self.indices, self.tiles = data(x, 0), data(indices, 0), self.blocks * self.spec.groups
         self.plane_steps = [0, self.spec.axes[2].size * self.spec.axes[3].size, self.spec.axes[3].size, 1]
@@ -127,7 +127,7 @@ cdef class MaxGradient(Job):
     cdef Size outputs, cells, channels, itemsize, first, end
     cdef bint clears
 
-    def __init__(self, cnp.ndarray grad, cnp.ndarray indices, cnp.ndarray dx, Size first, Size end, bint clears):
+    def __init__(self, cnp.ndarray grad, cnp.ndarray indices, cnp.ndarray dx, Size first, Size end, bint clears, /):
         self.arrays, self.first, self.end, self.clears = (grad, indices, dx), first, end, clears
         self.grad, self.indices, self.dx = data(grad, 0), <int64_t*>data(indices, 0), data(dx, 0)
         self.tiles, self.cells, self.channels = cnp.PyArray_DIM(dx, 0), cnp.PyArray_DIM(dx, 1), cnp.PyArray_DIM(dx, 2)
@@ -178,7 +178,7 @@ cdef class MeanGradient(Spread):
     cdef double divisor
     cdef Size taps_at
 
-    def __init__(self, Layer layer, grad, dx, bint counts_padding, double divisor):
+    def __init__(self, Layer layer, grad, dx, bint counts_padding, double divisor, /):
         self.begin_spread(layer, grad, dx, None)
         self.counts_padding, self.divisor = counts_padding, divisor
         cdef Block block = self.block(0)

@@ -27,7 +27,7 @@ cdef inline Vec[real] clamped(Vec[real] values, Vec[real] floor, Vec[real] ceili
 
 
 cdef inline void multiply_tile(const real* weights, Size pitch, const Product* product, const real* limits, Size first,
-                               int ROWS, int VECTORS, bint LANEWISE, bint FETCH) noexcept nogil:
+                               int ROWS, int VECTORS, bint LANEWISE) noexcept nogil:
     cdef Regs[real] sums, weight
     cdef Vec[real] value
     cdef const char* rows[8]
@@ -36,13 +36,18 @@ cdef inline void multiply_tile(const real* weights, Size pitch, const Product* p
     cdef const Size* places = product.places + first
     cdef const char* start = product.start
     cdef char* target = product.sums
-    cdef const Size* line = product.queue.lines + product.queue.head
+    # Full tiles always fetch, which halves their variants. With nothing queued, they fetch a line that is in use.
+    cdef bint FETCH = ROWS > 4
+    cdef Size fetches = FETCH and product.queue.head < product.queue.tail
+    cdef const Size* line = &product.queue.lines[product.queue.head] if fetches else <Size*>&product.terms
     cdef const real* earlier
     cdef real* out
     cdef Size offset
     cdef int i, j
     unroll()
     for i in range(24):
+        if i == ROWS * VECTORS:
+            break
         sums[i] = splat(<real>0)
         if i < ROWS:
             rows[i] = product.source + product.rows[first + i]
@@ -50,7 +55,7 @@ cdef inline void multiply_tile(const real* weights, Size pitch, const Product* p
         offset = term[0]
         if FETCH:
             prefetch(<const void*>line[0])
-            line += 1
+            line += fetches
         unroll()
         for j in range(4):
             if j < VECTORS:
@@ -68,6 +73,7 @@ cdef inline void multiply_tile(const real* weights, Size pitch, const Product* p
                         sums[i * VECTORS + j] = muladd(value, weight[j], sums[i * VECTORS + j])
         weights = <const real*>(<const char*>weights + pitch)
         term += 1
+    product.queue.head += fetches * product.term_count
     cdef Vec[real] floor = splat(<real>limits[0]), ceiling = splat(<real>limits[1])
     unroll()
     for i in range(8):
@@ -87,22 +93,18 @@ cdef inline void multiply_rows(const real* weights, Size pitch, const Product* p
     cdef Size row = 0, count = product.row_count
     # One or two rows alone cannot hide the multiply-add latency, so they share the last full tile's.
     while count - row >= ROWS and not 0 < count - row - ROWS <= 2:
-        if product.queue.head < product.queue.tail:
-            multiply_tile(weights, pitch, product, limits, row, ROWS, VECTORS, LANEWISE, True)
-            product.queue.head += product.term_count
-        else:
-            multiply_tile(weights, pitch, product, limits, row, ROWS, VECTORS, LANEWISE, False)
+        multiply_tile(weights, pitch, product, limits, row, ROWS, VECTORS, LANEWISE)
         row += ROWS
     while count - row >= 4 and count - row != 5:
-        multiply_tile(weights, pitch, product, limits, row, 4, VECTORS, LANEWISE, False)
+        multiply_tile(weights, pitch, product, limits, row, 4, VECTORS, LANEWISE)
         row += 4
     if count - row >= 3:
-        multiply_tile(weights, pitch, product, limits, row, 3, VECTORS, LANEWISE, False)
+        multiply_tile(weights, pitch, product, limits, row, 3, VECTORS, LANEWISE)
         row += 3
     if count - row == 2:
-        multiply_tile(weights, pitch, product, limits, row, 2, VECTORS, LANEWISE, False)
+        multiply_tile(weights, pitch, product, limits, row, 2, VECTORS, LANEWISE)
     elif count - row == 1:
-        multiply_tile(weights, pitch, product, limits, row, 1, VECTORS, LANEWISE, False)
+        multiply_tile(weights, pitch, product, limits, row, 1, VECTORS, LANEWISE)
 
 
 cdef void multiply_shared(const real* weights, Size pitch, const Product* product, const real* limits) noexcept nogil:

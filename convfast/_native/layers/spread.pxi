@@ -107,7 +107,7 @@ cdef class InputGradient(Spread):
     cdef const char* bias
     cdef Size terms_at, chunk_at, tap_pitch
 
-    def __init__(self, Layer layer, grad, dx, weights, bias):
+    def __init__(self, Layer layer, grad, dx, weights, bias, /):
         self.begin_spread(layer, grad, dx, (weights, bias))
         self.bias = data(bias, 0)
         cdef Block block = self.block(0)

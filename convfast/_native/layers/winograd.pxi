@@ -35,7 +35,7 @@ cdef class Transforming(Packing):
 
     cdef Size chunk_at
 
-    def __init__(self, Layer layer, cnp.ndarray weights, cnp.ndarray transformed):
+    def __init__(self, Layer layer, cnp.ndarray weights, cnp.ndarray transformed, /):
         Packing.__init__(self, layer, weights, transformed)
         self.chunk_at = self.reserve(self.spec.chunk * self.taps * self.panel_bytes)
 
@@ -63,7 +63,7 @@ cdef class Winograd(Forward):
     cdef Size padded_channels, corners_at, data_at, data_rows_at, data_terms_at, kernels_at, products_at
     cdef Size product_places_at, cell_peaks_at, point_peaks_at, point_corners_at, sizes_at, tallies_at, doubtful_at
 
-    def __init__(self, Layer layer, source, target, weights, bias, packed, transformed):
+    def __init__(self, Layer layer, source, target, weights, bias, packed, transformed, /):
         self.begin_forward(layer, source, target, weights, bias, packed)
         self.arrays, self.transformed = (self.arrays, transformed), data(transformed, 0)
         self.padded_channels = round_up(self.spec.channels, VECTOR_BYTES // self.spec.itemsize)
