@@ -40,6 +40,9 @@ cdef extern from "simd.h" nogil:
     Vec[T] smaller[T](Vec[T], Vec[T])
     Vec[T] if_equal[T](Vec[T], Vec[T], Vec[T], Vec[T])
     Vec[T] if_less[T](Vec[T], Vec[T], Vec[T], Vec[T])
+    unsigned less_bits[T](Vec[T], Vec[T])
+    Vec[T] if_bit[T](unsigned, Vec[T], Vec[T])
+    Vec[T] absolute[T](Vec[T])
     Vec[T] evens[T](Vec[T], Vec[T])
     Vec[T] nearest[T](Vec[T])
     Vec[T] towards_zero[T](Vec[T])
@@ -54,7 +57,6 @@ cdef extern from "simd.h" nogil:
     void transpose[T](Regs[T]*)
     const char* opaque(const char*)
     T lane[T](Vec[T], int)
-    Vec[double] square_root(Vec[double])
     int count_bits(uint64_t)
     int count_less(Vec[int16_t], Vec[int16_t])
 
