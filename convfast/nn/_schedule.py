@@ -213,14 +213,19 @@ def spread(panels: Panels, narrow: int = 0) -> Schedule:
     link_cycles = panels.vectors * (layer.inputs * MULTIPLY_ADD + passes // taps * COPY)  # from an output to a cell
     products = layer.cells * taps * link_cycles
 
-    def too_long(block: Sequence[int]) -> bool:
-        links = math.prod(
-            min(axis.outputs * axis.taps, divide_up(side, axis.stride) * axis.taps, side * overlap(axis))
-            for axis, side in zip(layer.axes, block)
-        )
-        return links * taps / layer.taps * link_cycles > LONGEST_TILE
+    def reached(block: Sequence[int]) -> list[int]:
+        return [min(divide_up(n + axis.span - 1, axis.stride), axis.outputs) for axis, n in zip(layer.axes, block)]
 
-    # A block much smaller than a window stages that window's outputs over and over.
+    def too_long(block: Sequence[int]) -> bool:
+        links = [
+            min(min(axis.outputs, divide_up(side, axis.stride)) * axis.taps, side * overlap(axis))
+            for axis, side in zip(layer.axes, block)
+        ]
+        if narrow:  # a tile has every panel, of every output that reaches it along a row
+            links[3] = reached(block)[3] * panels.per_group
+        return math.prod(links) * link_cycles > LONGEST_TILE
+
+    # A block much smaller than a window stages that window's outputs over and over, but Ctrl-C comes first.
     least = [min(axis.size, axis.taps) for axis in layer.axes]
     while too_long(least) and max(least) > 1:
         least[least.index(max(least))] //= 2
@@ -229,10 +234,7 @@ def spread(panels: Panels, narrow: int = 0) -> Schedule:
         for shape in blocks_of(extents, layer.axes, 2 * MOST_CELLS):
             block = list(map(max, shape, least))
             blocks = count_blocks(extents, block)
-            reached = (
-                min(divide_up(n + axis.span - 1, axis.stride), axis.outputs) for axis, n in zip(layer.axes, block)
-            )
-            staged = math.prod(reached) * layer.inputs * panels.channel_bytes
+            staged = math.prod(reached(block)) * layer.inputs * panels.channel_bytes
             too_large = staged + math.prod(block) * cell_bytes > CACHE_BYTES + taps * chunk * panels.nbytes
             if math.prod(shape) > 1 and (too_large or too_long(block)):
                 return

@@ -3,8 +3,11 @@
 import ctypes
 import doctest
 import mmap
+import os
 import pickle
+import signal
 import sys
+import time
 import tracemalloc
 
 import numpy as np
@@ -12,6 +15,7 @@ import pytest
 from hypothesis import given, settings
 
 from convfast import nn
+from tests.faults.isolation import SANITIZED, isolated, linux_only
 from tests.nn.support import Oracle, check_backward, check_forward, random_conv, to_keras, to_last
 from tests.support import LAYOUTS, REAL_TYPES, assert_close, generators, laid_out, random_array
 
@@ -274,16 +278,16 @@ def test_weight_gradient_over_a_large_batch(dtype):
 def test_the_worst_short_sums(target, count):
     """Once a 1 is in an accumulator, each term just under half its last place is lost. The 1 takes every place."""
     terms = np.where(np.eye(count), 1, 5.95e-8).astype("f4")
-    exact, ones = terms[0].sum(dtype=float), np.ones((1, count, 8), "f4")
+    exact, x = terms[0].sum(dtype=float), np.ones((1, count, 8), "f4")
     depthwise = {"weight": terms[:, None], "groups": count}
     results = [
-        nn.conv1d(ones, terms[:, :, None]),
-        nn.conv1d(ones[:, :1, :1].repeat(count, 2), terms[:, None]),
+        nn.conv1d(x, terms[:, :, None]),
+        nn.conv1d(x[:, :1, :1].repeat(count, 2), terms[:, None]),
         nn.conv1d(np.ones((count + 8, count), "f4"), terms[:, None], groups=count, channels_last=True),
-        nn.conv_transpose1d(ones, terms[:, :, None], stride=2)[..., ::2],
-        nn.conv_transpose1d(ones[..., :1].repeat(count, 2), **depthwise, padding=[(count - 1, 0)])[..., 0],
-        nn.conv_transpose1d(ones[..., :1].repeat(count, 2), **depthwise, stride=2, dilation=2)[..., 2 * count - 2],
-        *nn.conv1d_backward(terms, ones[0, :, :1].T, terms[:, :1, None])[1:],
+        nn.conv_transpose1d(x, terms[:, :, None], stride=2)[..., ::2],
+        nn.conv_transpose1d(x[..., :1].repeat(count, 2), **depthwise, padding=[(count - 1, 0)])[..., 0],
+        nn.conv_transpose1d(x[..., :1].repeat(count, 2), **depthwise, stride=2, dilation=2)[..., 2 * count - 2],
+        *nn.conv1d_backward(terms, x[0, :, :1].T, terms[:, :1, None])[1:],
         nn.avg_pool1d_backward(terms, np.ones((count, 2 * count - 1), "f4"), count, 1, divisor_override=1)[
             :, count - 1
         ],
@@ -356,3 +360,45 @@ def test_nothing_is_read_beyond_an_array(target, winograd, rng):
     assert_close(y, expected, bound)
     getattr(nn, f"conv{name}_backward")(fenced(y, at_end), x, weight, **options, channels_last=last)
     getattr(nn, f"max_pool{name}_backward")(x, x, 3, 1, 1, channels_last=last)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+@pytest.mark.parametrize("at_end", [False, True])
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("width", [7, 19, 33])
+def test_depthwise_layers_read_nothing_beyond_an_array(target, rng, at_end, stride, width):
+    x, weight = rng.normal(size=(1, 19, 11, width)).astype("f4"), rng.normal(size=(19, 1, 3, 3)).astype("f4")
+    options = {"stride": stride, "padding": 2, "groups": 19}
+    expected = Oracle(x, weight, **options).forward()
+    for data, taps in ((np.asarray, np.asarray), (to_last, to_keras)):
+        arrays = (fenced(array, at_end) for array in (data(x), taps(weight), np.zeros(19, "f4")))
+        assert_close(nn.conv2d(*arrays, **options, channels_last=data is to_last), *map(data, expected))
+
+
+def ones(*shape):
+    return np.broadcast_to(np.float32(1), shape)
+
+
+LONG_CALLS = {
+    "maximum": lambda: nn.max_pool2d_backward(ones(9, 1, 600, 600), ones(9, 1, 700, 700), 101, 1),
+    "huge maximum": lambda: nn.max_pool2d_backward(ones(1, 600, 600), ones(1, 2599, 2599), 2000, 1),
+    "mean": lambda: nn.avg_pool2d_backward(ones(1, 600, 600), ones(1, 1099, 1099), 500, 1),
+    "transposed": lambda: nn.conv_transpose2d(ones(16, 300, 300), ones(16, 32, 301, 301), stride=2),
+    "narrow": lambda: nn.conv_transpose2d(ones(64, 300, 300), ones(64, 1, 301, 301), stride=2),
+    "weights": lambda: nn.conv2d_backward(
+        ones(1, 999, 999), ones(1, 1499, 1499), ones(1, 1, 501, 501), input_grad=False
+    ),
+}
+
+
+@linux_only
+@pytest.mark.parametrize("name", LONG_CALLS)
+@isolated
+def test_ctrl_c(name):
+    """The delay is in processor time, of the caller and its two helpers, so that a busy machine cannot add to it."""
+    signal.signal(signal.SIGPROF, signal.default_int_handler)
+    due = time.process_time() + 0.3
+    signal.setitimer(signal.ITIMER_PROF, 0.3)
+    with pytest.raises(KeyboardInterrupt):
+        LONG_CALLS[name]()
+    assert time.process_time() - due < 0.2 * min(os.cpu_count(), 3) * (30 if SANITIZED else 1)

@@ -157,7 +157,7 @@ cdef void sweep_lines(const real* _, const Spec* spec, const Sweep* sweep, Line 
             for vector in range(vectors):
                 lane, out = first_lane(vector, sweep), line.target + strip * STRIP * step
                 spans = <const LaneSpan[real]*>table + sweep.chain_count * vector * planar
-                if spec.source.far:
+                if spec.source.far or halves:
                     fetch_ahead(out, step, written, vector)
                     for row in range(1 if planar else min(sweep.across.stride, sweep.across.taps)):
                         fetch_ahead(<const char*>source + sweep.chains[sweep.across.taps - 1 - row].source,

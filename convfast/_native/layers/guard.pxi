@@ -60,11 +60,6 @@ cdef void amplify(const real* source, real* target, const Gains* gains, int line
             store_at(target, (i * lines + line) * VECTOR_BYTES, total)
 
 
-cdef inline Vec[real] size_at(const real* address, Size offset) noexcept nogil:
-    cdef Vec[real] values = held(load_at(address, offset))
-    return larger(values, subtract(splat(<real>0), values))
-
-
 cdef void find_peaks(const real* cells, Size count, Size cell, Size length, real* peaks) noexcept nogil:
     """The largest size in each cell, NaN aside. Writes whole vectors."""
     cdef Regs[real] tops
@@ -80,7 +75,7 @@ cdef void find_peaks(const real* cells, Size count, Size cell, Size length, real
             unroll()
             for i in range(16):
                 if i < lanes and likely(i < left):
-                    tops[i] = larger(size_at(cells, offset + i * cell), tops[i])
+                    tops[i] = larger(absolute(load_at(cells, offset + i * cell)), tops[i])
         transpose(&tops)
         unroll()
         for i in range(1, 16):
@@ -132,7 +127,7 @@ cdef void measure_tiles(real* sizes, const Peaks* points, const Peaks* cells, Si
 cdef void tally_kernels(const real* packed, Size count, Size panel_bytes, real* tallies) noexcept nogil:
     """Of one accumulator's terms. Adding up the partial sums counts each term once for each addition that it meets."""
     cdef Regs[real] sizes, rounded
-    cdef Size index, kernel
+    cdef Size index, kernel, offset
     cdef int tap
     for index in range(panel_bytes // VECTOR_BYTES):
         unroll()
@@ -141,7 +136,8 @@ cdef void tally_kernels(const real* packed, Size count, Size panel_bytes, real* 
         for kernel in range(count):
             unroll()
             for tap in range(9):
-                sizes[tap] = add(sizes[tap], size_at(packed, (9 * kernel + tap) * panel_bytes + index * VECTOR_BYTES))
+                offset = (9 * kernel + tap) * panel_bytes + index * VECTOR_BYTES
+                sizes[tap] = add(sizes[tap], absolute(load_at(packed, offset)))
                 rounded[tap] = add(rounded[tap], sizes[tap])
         unroll()
         for tap in range(9):
