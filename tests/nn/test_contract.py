@@ -3,8 +3,11 @@
 import ctypes
 import doctest
 import mmap
+import os
 import pickle
+import signal
 import sys
+import time
 import tracemalloc
 
 import numpy as np
@@ -12,13 +15,14 @@ import pytest
 from hypothesis import given, settings
 
 from convfast import nn
+from tests.faults.isolation import SANITIZED, isolated, linux_only
 from tests.nn.support import Oracle, check_backward, check_forward, random_conv, to_keras, to_last
 from tests.support import LAYOUTS, REAL_TYPES, assert_close, generators, laid_out, random_array
 
 X, WEIGHT = np.ones((1, 4, 6, 6), "f4"), np.ones((2, 4, 3, 3), "f4")
 
 
-@pytest.mark.parametrize("module", [nn.convolutions, nn.pools])
+@pytest.mark.parametrize("module", [nn.convolutions, nn.transposed, nn.pools])
 def test_docstrings(module):
     results = doctest.testmod(module)
     assert results.attempted
@@ -166,6 +170,66 @@ def test_errors_of_pools_and_gradients():
         nn.max_pool2d_backward(X, X, 2, padding=3)
 
 
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"x": X[:, :3]}, "has 3 channels, but weight .* takes 4"),
+        ({"x": X[:, :, :0]}, "has 0 elements"),
+        ({"weight": WEIGHT[0]}, "must be I×O×H×W"),
+        ({"weight": WEIGHT.swapaxes(0, 1) * np.nan, "stride": 2}, "weight holds NaN"),
+        ({"bias": [1, 2, 3, 4]}, "has 2 outputs"),
+        ({"groups": 3}, "does not divide the 4 inputs"),
+        ({"output_padding": 1}, "less than the stride or the dilation"),
+        ({"output_padding": 1, "stride": 2, "padding": "same"}, "needs padding in numbers"),
+        ({"padding": 4}, "leaves no output"),
+        ({"padding": "causal"}, "not one of"),
+        ({"stride": 2**40}, "too large"),
+        ({"dilation": 2**70}, "too large"),
+    ],
+)
+def test_errors_of_transposed_layers(changes, message):
+    arguments = {"x": X, "weight": WEIGHT.swapaxes(0, 1), **changes}
+    with pytest.raises(ValueError, match=message):
+        nn.conv_transpose2d(**arguments)
+    x = arguments.pop("x")
+    with pytest.raises(ValueError, match=message):
+        nn.ConvTranspose2d(**arguments)(x)
+
+
+def test_errors_of_indices_and_divisors():
+    y, indices = nn.max_pool2d(X, 2, return_indices=True)
+    for stray in (indices - 1, indices + 8):
+        with pytest.raises(ValueError, match="from 0 to 35"):
+            nn.max_pool2d_backward(y, X, 2, indices=stray)
+    with pytest.raises(ValueError, match="indices has shape"):
+        nn.max_pool2d_backward(y, X, 2, indices=indices[0])
+    with pytest.raises(TypeError, match="indices must be integers"):
+        nn.max_pool2d_backward(y, X, 2, indices=y)
+    with pytest.raises(ValueError, match="divisor_override must not be 0"):
+        nn.avg_pool2d(X, 2, divisor_override=0)
+
+
+def test_indices_tell_large_integers_apart():
+    assert nn.max_pool1d([[2**60, 2**60 + 1]], 2, return_indices=True)[1].tolist() == [[1]]
+
+
+def test_a_sequence_of_one_stands_for_every_axis(rng):
+    x = rng.normal(size=(1, 4, 9, 9))
+    np.testing.assert_array_equal(nn.conv2d(x, WEIGHT, None, (2,), [1], (2,)), nn.conv2d(x, WEIGHT, None, 2, 1, 2))
+    np.testing.assert_array_equal(nn.max_pool2d(x, (3,), (), (1,), (2,)), nn.max_pool2d(x, 3, 3, 1, 2))
+
+
+@pytest.mark.parametrize("multiplier", [1, 2, 4])
+@pytest.mark.parametrize("biased", [False, True])
+def test_depthwise_weights_of_keras_are_refused_with_the_reshape(rng, multiplier, biased):
+    x, weight = rng.normal(size=(1, 5, 5, 4)), rng.normal(size=(3, 3, 4, multiplier))
+    options = {"bias": np.zeros(4 * multiplier) if biased else None, "groups": 4, "channels_last": True}
+    with pytest.raises(ValueError, match=rf"H×W×C×M, pass weight.reshape\(3, 3, 1, {4 * multiplier}\)"):
+        nn.conv2d(x, weight, **options)
+    y = nn.conv2d(x, weight.reshape(3, 3, 1, -1), **options)
+    np.testing.assert_allclose(y[0, 0, 0], np.einsum("hwc,hwcm->cm", x[0, :3, :3], weight).ravel())
+
+
 def test_huge_strides_and_dilations_cost_nothing():
     far = 10**12
     y = nn.conv2d(X, WEIGHT, padding=far, dilation=far)
@@ -208,6 +272,28 @@ def test_weight_gradient_over_a_large_batch(dtype):
     tolerance = 1e-4 if dtype == "f4" else 1e-12
     assert dbias.item() == pytest.approx(float(grad.flat[0]) * x.size, tolerance)
     assert dweight.item() == pytest.approx(float(grad.flat[0]) * float(x.flat[0]) * x.size, tolerance)
+
+
+@pytest.mark.parametrize("count", [112, 113, 166, 167, 200, 255])
+def test_the_worst_short_sums(target, count):
+    """Once a 1 is in an accumulator, each term just under half its last place is lost. The 1 takes every place."""
+    terms = np.where(np.eye(count), 1, 5.95e-8).astype("f4")
+    exact, x = terms[0].sum(dtype=float), np.ones((1, count, 8), "f4")
+    depthwise = {"weight": terms[:, None], "groups": count}
+    results = [
+        nn.conv1d(x, terms[:, :, None]),
+        nn.conv1d(x[:, :1, :1].repeat(count, 2), terms[:, None]),
+        nn.conv1d(np.ones((count + 8, count), "f4"), terms[:, None], groups=count, channels_last=True),
+        nn.conv_transpose1d(x, terms[:, :, None], stride=2)[..., ::2],
+        nn.conv_transpose1d(x[..., :1].repeat(count, 2), **depthwise, padding=[(count - 1, 0)])[..., 0],
+        nn.conv_transpose1d(x[..., :1].repeat(count, 2), **depthwise, stride=2, dilation=2)[..., 2 * count - 2],
+        *nn.conv1d_backward(terms, x[0, :, :1].T, terms[:, :1, None])[1:],
+        nn.avg_pool1d_backward(terms, np.ones((count, 2 * count - 1), "f4"), count, 1, divisor_override=1)[
+            :, count - 1
+        ],
+        nn.max_pool1d_backward(terms, np.eye(2 * count - 1, dtype="f4")[[count - 1] * count], count, 1)[:, count - 1],
+    ]
+    assert [np.abs(result.astype(float) - exact).max() <= 1e-5 * exact for result in results] == [True] * len(results)
 
 
 def test_many_overlapping_windows():
@@ -274,3 +360,45 @@ def test_nothing_is_read_beyond_an_array(target, winograd, rng):
     assert_close(y, expected, bound)
     getattr(nn, f"conv{name}_backward")(fenced(y, at_end), x, weight, **options, channels_last=last)
     getattr(nn, f"max_pool{name}_backward")(x, x, 3, 1, 1, channels_last=last)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+@pytest.mark.parametrize("at_end", [False, True])
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("width", [7, 19, 33])
+def test_depthwise_layers_read_nothing_beyond_an_array(target, rng, at_end, stride, width):
+    x, weight = rng.normal(size=(1, 19, 11, width)).astype("f4"), rng.normal(size=(19, 1, 3, 3)).astype("f4")
+    options = {"stride": stride, "padding": 2, "groups": 19}
+    expected = Oracle(x, weight, **options).forward()
+    for data, taps in ((np.asarray, np.asarray), (to_last, to_keras)):
+        arrays = (fenced(array, at_end) for array in (data(x), taps(weight), np.zeros(19, "f4")))
+        assert_close(nn.conv2d(*arrays, **options, channels_last=data is to_last), *map(data, expected))
+
+
+def ones(*shape):
+    return np.broadcast_to(np.float32(1), shape)
+
+
+LONG_CALLS = {
+    "maximum": lambda: nn.max_pool2d_backward(ones(9, 1, 600, 600), ones(9, 1, 700, 700), 101, 1),
+    "huge maximum": lambda: nn.max_pool2d_backward(ones(1, 600, 600), ones(1, 2599, 2599), 2000, 1),
+    "mean": lambda: nn.avg_pool2d_backward(ones(1, 600, 600), ones(1, 1099, 1099), 500, 1),
+    "transposed": lambda: nn.conv_transpose2d(ones(16, 300, 300), ones(16, 32, 301, 301), stride=2),
+    "narrow": lambda: nn.conv_transpose2d(ones(64, 300, 300), ones(64, 1, 301, 301), stride=2),
+    "weights": lambda: nn.conv2d_backward(
+        ones(1, 999, 999), ones(1, 1499, 1499), ones(1, 1, 501, 501), input_grad=False
+    ),
+}
+
+
+@linux_only
+@pytest.mark.parametrize("name", LONG_CALLS)
+@isolated
+def test_ctrl_c(name):
+    """The delay is in processor time, of the caller and its two helpers, so that a busy machine cannot add to it."""
+    signal.signal(signal.SIGPROF, signal.default_int_handler)
+    due = time.process_time() + 0.3
+    signal.setitimer(signal.ITIMER_PROF, 0.3)
+    with pytest.raises(KeyboardInterrupt):
+        LONG_CALLS[name]()
+    assert time.process_time() - due < 0.2 * min(os.cpu_count(), 3) * (30 if SANITIZED else 1)

@@ -13,11 +13,11 @@ cdef struct Axis:
     Size after
     Size outputs
     Size block
-    bint split  # stage the cells of each tap apart, since most of those between are not read
+    Size split  # stage the cells of each tap apart, since most of those between are not read
 
 cdef struct Strides:
     Reader reader
-    bint far  # too large to be in a cache, and so worth fetching ahead
+    Size far  # too large to be in a cache, and so worth fetching ahead
     Size offset
     Size group
     Size panel
@@ -38,9 +38,14 @@ cdef struct Spec:
     Size vectors  # in a panel
     Size channels  # of the source, for each sum
     Size chunk  # channels at a time
-    bint lanewise
-    bint planar  # stage a plane for each channel, and not the channels of each cell together
-    bint relu
+    Size lanewise
+    Size planar  # stage a plane for each channel, and not the channels of each cell together
+    Size reads_in_place  # where a block has no padding
+    Size writes_in_place  # where a panel is whole vectors
+    Size terms  # that an accumulator may take
+    Size units  # of round-off that the tolerance allows
+    double floor  # of the activation
+    double ceiling
     double nanoseconds
 
 cdef struct Block:
@@ -89,13 +94,37 @@ def aligned_empty(tuple shape, cnp.dtype dtype):
     return np.ndarray(shape, dtype, memory, -<size_t>cnp.PyArray_DATA(memory) & 63)
 
 
+cdef int read_fields(Size* fields, dict record, tuple names) except -1:
+    """Neighbouring fields of a struct. Cython's own conversion takes a second to compile."""
+    for index in range(len(names)):
+        fields[index] = record[names[index]]
+    return 0
+
+
+cdef int read_strides(Strides* strides, dict record) except -1:
+    for axis in range(4):
+        strides.cells[axis] = record["cells"][axis]
+    read_fields(&strides.reader.gather, record, ("gather", "convert", "itemsize"))
+    return read_fields(&strides.far, record, ("far", "offset", "group", "panel", "lane", "channel"))
+
+
 cdef class Layer:
     """One pass of a layer over arrays of given layouts: all but the data."""
 
     cdef Spec spec
 
-    def __init__(self, dict spec):
-        self.spec = spec
+    def __init__(self, dict spec, /):
+        for axis in range(4):
+            read_fields(&self.spec.axes[axis].size, spec["axes"][axis],
+                        ("size", "taps", "stride", "dilation", "before", "after", "outputs", "block", "split"))
+        read_strides(&self.spec.source, spec["source"])
+        read_strides(&self.spec.target, spec["target"])
+        read_strides(&self.spec.weights, spec["weights"])
+        read_strides(&self.spec.bias, spec["bias"])
+        read_fields(&self.spec.itemsize, spec, ("itemsize", "groups", "panels", "lanes", "vectors", "channels", "chunk",
+                                                "lanewise", "planar", "reads_in_place", "writes_in_place", "terms",
+                                                "units"))
+        self.spec.floor, self.spec.ceiling, self.spec.nanoseconds = spec["floor"], spec["ceiling"], spec["nanoseconds"]
 
 
 cdef class LayerJob(Job):
@@ -190,26 +219,37 @@ cdef class LayerJob(Job):
             staged.nbytes = pitch
         return staged
 
+    cdef bint has_gaps(self, const Size* first, const Staging* staged, Size group) noexcept nogil:
+        """Whether the windows of the block that starts at output `first` have padding or idle lanes."""
+        cdef const Axis* axis
+        cdef Size origin, last
+        cdef int index
+        for index in range(4):
+            axis = &self.spec.axes[index]
+            origin, last = first[index] * axis.stride - axis.before, staged.length[index] - 1
+            if axis.split:
+                last = last * axis.stride + (axis.taps - 1) * axis.dilation
+            if origin < 0 or origin + last >= axis.size:
+                return True
+        return self.spec.lanewise and self.lanes_in(group, 0) < self.width
+
     cdef void stage(self, const char* source, const Size* first, const Staging* staged, Size group, Size channels,
                     bint clear, char* target) noexcept nogil:
-        """Copies the windows of the block that starts at output `first`, with zeros for padding and idle lanes."""
+        """Copies a block's windows, with zeros in the gaps."""
+        if clear or self.has_gaps(first, staged, group):
+            memset(target, 0, staged.nbytes)
+        self.copy_windows(source, first, staged, group, channels, target)
+
+    cdef void copy_windows(self, const char* source, const Size* first, const Staging* staged, Size group,
+                           Size channels, char* target) noexcept nogil:
         cdef const Strides* strides = &self.spec.source
         cdef Box box
         cdef const Axis* axis
         cdef Size lanes = self.lanes_in(group, 0) if self.spec.lanewise else 1
         cdef Size pieces = 1, piece, rest, tap, origin, step, low, high
         cdef int index
-        clear |= self.spec.lanewise and lanes < self.width
         for index in range(4):
-            axis = &self.spec.axes[index]
-            origin = first[index] * axis.stride - axis.before
-            high = staged.length[index] - 1
-            if axis.split:
-                pieces *= axis.taps
-                high = high * axis.stride + (axis.taps - 1) * axis.dilation
-            clear |= origin < 0 or origin + high >= axis.size
-        if clear:
-            memset(target, 0, staged.nbytes)
+            pieces *= self.sides[index] if self.spec.axes[index].split else 1
         for piece in range(pieces):
             open_box(&box, source + group * strides.group, target)
             rest = piece
@@ -318,11 +358,23 @@ cdef class LayerJob(Job):
             return all_finite(<const float*>sums, length)
         return all_finite(<const double*>sums, length)
 
-    cdef void multiply(self, const Product* product) noexcept nogil:
+    cdef void activate(self, char* sums, Size length) noexcept nogil:
+        if self.spec.floor == -INFINITY:
+            return
         if self.spec.itemsize == 4:
-            add_products(<const float*>product.weights, self.panel_bytes, product[0], self.spec.lanewise)
+            clamp(<float*>sums, length, <float>self.spec.floor, <float>self.spec.ceiling)
         else:
-            add_products(<const double*>product.weights, self.panel_bytes, product[0], self.spec.lanewise)
+            clamp(<double*>sums, length, self.spec.floor, self.spec.ceiling)
+
+    cdef void multiply(self, const Product* product, bint activates) noexcept nogil:
+        cdef const Spec* spec = &self.spec
+        cdef double floor = spec.floor if activates else -INFINITY, ceiling = spec.ceiling if activates else INFINITY
+        if spec.itemsize == 4:
+            add_products(<const float*>product.weights, self.panel_bytes, product[0], spec.lanewise, spec.terms,
+                         <float>floor, <float>ceiling)
+        else:
+            add_products(<const double*>product.weights, self.panel_bytes, product[0], spec.lanewise, spec.terms,
+                         floor, ceiling)
 
 
 cdef Block ONE_CELL = Block([0, 0, 0, 0], [1, 1, 1, 1])
