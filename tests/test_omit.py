@@ -90,3 +90,16 @@ def test_wide_kernels_go_an_axis_at_a_time(shape, taps, fill, signs, dtype, rng)
         cells[~valid] = np.average(cells[valid], weights=np.abs(weights[valid]))
         bound = (1e-6 if dtype == "f4" else 1e-13) * np.abs(weights).sum()
         assert_close(np.array([result[tuple(corner)]]), [(cells * weights).sum()], bound)
+
+
+@pytest.mark.parametrize("border", ["constant", "wrap"])
+@pytest.mark.parametrize("order", [0, (1, 0, 0)])
+def test_a_large_volume_goes_in_pieces(order, border, rng):
+    """The cells at one end, with their halo, are few enough to go whole."""
+    x = rng.random((170, 200, 190), "f4")
+    x[x < 0.2] = np.nan
+    assert "in turn" in cf.explain(x, Separable(*[np.hanning(61)] * 3), nan="omit", method="direct")
+    result = cf.gaussian_filter(x, (7, 7, 7), order=order, border=border, nan="omit")
+    padded = np.pad(x, 28, "wrap") if border == "wrap" else np.pad(x, 28, constant_values=np.nan)
+    expected = cf.gaussian_filter(padded[:, :, -70:], (7, 7, 7), order=order, padding="valid", nan="omit")
+    assert_close(result[:, :, -14:], expected, 1e-5)

@@ -139,6 +139,8 @@ cdef class Chooser:
         if (self.method == DIRECT or rival < least_fft_nanoseconds(schedule, job.window, arithmetic.work)
                 or not allows_fft(job)):
             return False
+        if arithmetic.omit and not arithmetic.has_one_sign and direct.term.count > 1 and self.method != FFT:
+            return False  # its windows with gaps would be summed directly, and without an axis at a time
         cdef Number fill = arithmetic.fill
         cdef Program sums = None
         cdef bint has_divisor = arithmetic.omit and (arithmetic.pauses or arithmetic.resumes)
@@ -179,6 +181,8 @@ cdef class Chooser:
         cdef const Arithmetic* arithmetic = &job.arithmetic
         cdef Term term = job.term
         cdef Filter first = job[0], second = job[0]
+        cdef Filter half
+        cdef Operand inputs
         cdef Split halves
         cdef Size longest = 0
         cdef int last = term.count - 1, parts = 0
@@ -208,11 +212,10 @@ cdef class Chooser:
         for which in range(SUMS):
             parts += parts_of_sum(&second.arithmetic, which)
         if not tiling.split(job.window, axis, job.destination, job.destination.type if rounds_each else arithmetic.work,
-                            parts, is_long, &halves):
+                            parts, is_long, &halves, not only_apart):
             return False
         if only_apart and halves.untiled_axis >= 0:
             return False
-        first.window, first.destination, second.window = halves.inner, halves.middle, halves.outer
 
         cdef list reasons = self.schedule.reasons
         cdef int method = self.method
@@ -220,9 +223,15 @@ cdef class Chooser:
         self.method = DIRECT if is_whole(term) else method
         self.halves_tolerance = allowed or 0.75 / term.count * tolerance(  # the factors may be off by the rest
             arithmetic.work, window_taps(job.window, self.schedule.ndim))
-        self.schedule.reasons = None if reasons is None else []
-        self.add(source, &first, 1, -1)
-        self.add(halves.middle, &second, 1, halves.untiled_axis)
+        for number in range(halves.pieces):
+            self.schedule.reasons = None if reasons is None else []
+            inputs, second.destination = source, job.destination
+            piece = tiling.piece(halves, number, &inputs, &second.destination)
+            first.window, first.destination, second.window = piece.inner, piece.middle, piece.outer
+            for is_second in range(2):
+                half = second if is_second else first
+                half.term = self.weigher.term(half.term.factors, half.term.count)  # `add` spoils it
+                self.add(piece.middle if is_second else inputs, &half, 1, piece.untiled_axis if is_second else -1)
         if reasons is not None:
             steps = ", then ".join([reason.partition(":")[0] for reason in self.schedule.reasons])
             reasons.append(f"{describe(job)}; too long to fuse, so taken in turn: {steps}")

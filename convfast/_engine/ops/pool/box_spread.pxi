@@ -50,7 +50,7 @@ cdef class BoxSpreadRecipe(Recipe):
 cdef bint add_box_spread(Schedule schedule, Reduction reduction, const Axis* window, Operand source,
                          Operand destination) except -1:
     """False if the loop does not suit the reduction, or the box is not along the rows and the columns."""
-    if reduction.operation < MOMENTS or reduction.cells != NULL or reduction.omit:
+    if reduction.operation < MOMENTS or reduction.cells != NULL or reduction.omit or reduction.min_count > 1:
         return False
     cdef Demand demand = Demand(8, 3, BOX_SPREAD_CYCLES, 0.5, -1, 0, True)
     cdef Tiling tiling = tiling_for(schedule, window, &source, &destination, demand)
