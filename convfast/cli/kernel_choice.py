@@ -21,12 +21,16 @@ MAX_TEXT_BYTES = 2**25
 
 
 class Kernel(NamedTuple):
+    """What one `-k` stands for."""
+
     name: str
     weights: np.ndarray  # booleans are the window of a median
     file: Path | None = None
 
 
 class Formula(NamedTuple):
+    """A kernel that is typed as `name:numbers`."""
+
     usage: str  # a parameter in brackets may be left out
     example: str
     summary: str
