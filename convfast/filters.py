@@ -20,7 +20,8 @@ from convfast._engine.core.validate import (
 )
 from convfast._engine.frontend.call import call
 from convfast._engine.frontend.keywords import teaching
-from convfast._engine.frontend.requests import RequestCall
+from convfast._engine.frontend.kinds import LABELLED_KINDS, adapter_for
+from convfast._engine.frontend.labelled import LabelledCall
 from convfast._engine.ops.correlate.request import FilterRequest, Kernel, KernelForm
 from convfast._engine.runtime.plan import Derived, Plan
 from convfast.kernels._separable import Separable, gaussian_vector
@@ -219,8 +220,11 @@ def explain(
     >>> explain(np.zeros((500, 500)), np.outer(np.hanning(15), np.hanning(15))).split(":")[0]
     'separable'
     """
+    request = FilterRequest(False, padding, border, fill, stride, dilation, axes, nan, dtype, method)
+    filtering = LabelledCall(out, workers, request, _as_kernel(kernel))
+    if unwrap := getattr(adapter_for(x, LABELLED_KINDS), "unwrap", None):
+        filtering, x = unwrap(filtering, x)
     if is_instance(x, "dask.array", "Array"):
         x = np.empty(x.chunksize, x.dtype)  # type: ignore[union-attr]
-    request = FilterRequest(False, padding, border, fill, stride, dilation, axes, nan, dtype, method)
-    reasons = RequestCall(out, workers, request, _as_kernel(kernel)).outline(as_array(x, "x")).reasons
+    reasons = filtering.outline(as_array(x, "x")).reasons
     return "\n".join(reasons) or "direct: the result is empty"

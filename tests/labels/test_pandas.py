@@ -65,6 +65,7 @@ def test_a_bank_lies_side_by_side(frame):
     assert_series_equal(cf.filter_bank(frame.a, kernels)["twice"], frame.a * 2, check_names=False)
     assert_frame_equal(cf.filter_bank(frame, kernels)["twice"], frame * 2)
     assert cf.filter_bank(frame, [[1], [2]]).columns.names == ["kernel", "station"]
+    assert cf.filter_bank(frame, {(1, 2): [1]}).columns[0] == ((1, 2), "a")
 
 
 def test_out(frame):

@@ -117,5 +117,10 @@ def test_out(field):
     assert_allclose(outs.b, expected * 2)
 
 
+def test_explain_takes_names(field, lazily):
+    with lazily():
+        assert cf.explain(field.chunk(), [1, 2, 1], axes="lat") == cf.explain(field.values, [1, 2, 1], axes=1)
+
+
 def test_layers_read_plain_values(field):
     assert type(cf.nn.max_pool2d(field, 2)) is np.ndarray

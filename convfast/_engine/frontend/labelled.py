@@ -24,7 +24,7 @@ def _base(request: Any) -> Any:
 
 
 def _narrowed(request: Any, kept: Sequence[int]) -> Any:
-    options = {name: getattr(request, name, None) for name in _PER_AXIS_OPTIONS}
+    options: dict[str, Any] = {name: getattr(request, name, None) for name in _PER_AXIS_OPTIONS}
     return request._replace(**{name: [each[i] for i in kept] for name, each in options.items() if is_sequence(each)})
 
 

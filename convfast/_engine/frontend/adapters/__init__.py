@@ -2,4 +2,5 @@
 
 An adapter's `adapt(call, x)` unwraps x, has the `Call` do the work, and wraps the result unless that went to `out`.
 One for a labelled kind also has `store(call, x)`, which runs a call whose `out` is of that kind on an unlabelled x.
+One whose kind names its axes has `unwrap(call, x)`, which gives the call with numbered axes, and the values.
 """

@@ -40,11 +40,14 @@ def _common_type(table: Any, name: str) -> np.dtype:
     return np.result_type(*plain) if plain else np.dtype(float)
 
 
-def adapt(call: LabelledCall, x: Any) -> Any:
-    dtype = _common_type(x, "x")
-    values = x.to_numpy(dtype)
+def unwrap(call: LabelledCall, x: Any) -> tuple[LabelledCall, np.ndarray]:
     axes = call.numbered_axes(("index", "columns")[: x.ndim])
-    call = call.along([0] if axes is None and x.ndim == 2 and call.stencil_ndim in (None, 1) else axes)
+    is_down_rows = axes is None and x.ndim == 2 and call.stencil_ndim in (None, 1)
+    return call.along([0] if is_down_rows else axes), x.to_numpy(_common_type(x, "x"))
+
+
+def adapt(call: LabelledCall, x: Any) -> Any:
+    call, values = unwrap(call, x)
     result = call(values)
     if call.out is not None:
         return result
@@ -57,8 +60,9 @@ def adapt(call: LabelledCall, x: Any) -> Any:
         if x.ndim == 1:
             table = pd.DataFrame(result.T, labels[0], kernels, copy=False)
         else:
-            frames = [pd.DataFrame(each, *labels, copy=False) for each in result]
-            table = pd.concat(frames, axis=1, keys=kernels, names=["kernel"])
+            table = pd.concat([pd.DataFrame(each, *labels, copy=False) for each in result], axis=1)
+            levels = map(table.columns.get_level_values, range(table.columns.nlevels))
+            table.columns = pd.MultiIndex.from_arrays([kernels.repeat(shape[1]), *levels])
     elif x.ndim == 1:
         table = pd.Series(result, labels[0], name=x.name, copy=False)
     else:

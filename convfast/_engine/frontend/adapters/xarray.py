@@ -75,10 +75,16 @@ def _check_dimensions(out: Any, dims: tuple[Hashable, ...]) -> None:
         raise ValueError(f"out has the dimensions {out.dims}, but x has {dims}; transpose or rename it")
 
 
+def unwrap(call: LabelledCall, x: Any) -> tuple[LabelledCall, Any]:
+    if isinstance(x, xr.Dataset):
+        raise TypeError("x is a Dataset; pass one of its variables")
+    return call.along(call.numbered_axes(x.dims)), x.data
+
+
 def _on_array(call: LabelledCall, x: xr.DataArray) -> Any:
     _check_dimensions(call.out, x.dims)
-    call = call.along(call.numbered_axes(x.dims))
-    values = call(x.data)
+    call, data = unwrap(call, x)
+    values = call(data)
     if call.out is not None:
         return values
     if values.shape == x.shape:
