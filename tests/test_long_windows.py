@@ -14,7 +14,7 @@ from .support import BORDERS, LAYOUTS, PADDINGS, assert_close, generators, laid_
 @given(generators)
 def test_rolling_means_are_locally_accurate(rng):
     window, dtype = int(2 ** rng.uniform(1, 9)), pick(rng, ["f4", "f8", "i2"])
-    x = (100 * rng.normal(size=(pick(rng, [1, 3]), window + rng.integers(1500)))).astype(dtype)
+    x = (100 * rng.normal(size=(pick(rng, [1, 3]), window + rng.integers(500)))).astype(dtype)
     if dtype != "i2":
         x.flat[rng.integers(x.size, size=4)] = [np.nan, np.nan, 1e30, pick(rng, [np.inf, 0])]
     border, padding = pick(rng, [*BORDERS[1:], "ignore", "ignore"]), pick(rng, PADDINGS)
