@@ -158,7 +158,9 @@ cdef class LayerJob(Job):
 
     cdef bint work(self, Py_ssize_t stripe, char* scratch, double seconds) noexcept nogil:
         (<Header*>scratch).unit = -1
-        emptied(scratch)
+        cdef Queue* queue = emptied(scratch)
+        for index in range(MAX_TERMS):
+            queue.idle[index] = <Size>queue
         return Job.work(self, stripe, scratch, seconds)
 
     cdef bint is_new(self, Size unit, char* scratch) noexcept nogil:

@@ -9,6 +9,7 @@ cdef struct Queue:
     Size head
     Size tail
     Size lines[MAX_LINES + MAX_TERMS]  # addresses
+    Size idle[MAX_TERMS]  # all the same, and in the cache
 
 
 cdef inline void add_span(Box* box, Size count, Size stride) noexcept nogil:

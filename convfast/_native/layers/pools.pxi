@@ -52,20 +52,25 @@ cdef class Winners(LayerJob):
 
     cdef void write_winners(self, const Block* block, Size group, Size first, Size count, Size origin,
                             char* scratch) noexcept nogil:
-        cdef const Size* starts = <Size*>(scratch + self.starts_at) + first
-        cdef const Size* places = <Size*>(scratch + self.places_at) + first
         cdef const Size* shifts = <Size*>(scratch + self.shifts_at)
         cdef const char* winners = scratch + self.winners_at
         cdef char* target = self.indices + group * self.spec.target.group + dot(block.first, self.spec.target.cells)
-        cdef Size lane, output, tap, width = self.width
-        cdef bint single = self.spec.itemsize == 4
-        for lane in range(self.lanes_in(group, 0)):
-            for output in range(count):
-                tap = (<Size>(<float*>winners)[output * width + lane] if single
-                       else <Size>(<double*>winners)[output * width + lane])
-                (<int64_t*>(target + places[output]))[0] = (self.first_cell(block, first + output) if tap < 0
-                                                            else origin + starts[output] + shifts[tap])
-            target += self.spec.target.lane
+        cdef Size lanes = self.lanes_in(group, 0), step = self.spec.target.lane, lane, output, start
+        cdef int[WINNERS * 64] taps
+        cdef const int* row
+        cdef char* out
+        if self.spec.itemsize == 4:
+            for lane in range(count * self.width):
+                taps[lane] = <int>(<float*>winners)[lane]
+        else:
+            for lane in range(count * self.width):
+                taps[lane] = <int>(<double*>winners)[lane]
+        for output in range(count):
+            start = origin + (<Size*>(scratch + self.starts_at))[first + output]
+            out, row = target + (<Size*>(scratch + self.places_at))[first + output], &taps[output * self.width]
+            for lane in range(lanes):
+                (<int64_t*>(out + lane * step))[0] = (start + shifts[row[lane]] if likely(row[lane] >= 0)
+                                                      else self.first_cell(block, first + output))
 
     cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil:
         cdef Size group = tile % self.spec.groups, length = self.busy_bytes(group, 0), origin = 0, part, count

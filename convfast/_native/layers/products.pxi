@@ -38,8 +38,10 @@ cdef inline void multiply_tile(const real* weights, Size pitch, const Product* p
     cdef char* target = product.sums
     # Full tiles always fetch, which halves their variants. With nothing queued, they fetch a line that is in use.
     cdef bint FETCH = ROWS > 4
-    cdef Size fetches = FETCH and product.queue.head < product.queue.tail
-    cdef const Size* line = &product.queue.lines[product.queue.head] if fetches else <Size*>&product.terms
+    cdef bint fetches = FETCH and product.queue.head < product.queue.tail
+    cdef const Size* line = &product.queue.lines[product.queue.head] if fetches else &product.queue.idle[0]
+    if fetches:
+        product.queue.head += product.term_count
     cdef const real* earlier
     cdef real* out
     cdef Size offset
@@ -55,7 +57,7 @@ cdef inline void multiply_tile(const real* weights, Size pitch, const Product* p
         offset = term[0]
         if FETCH:
             prefetch(<const void*>line[0])
-            line += fetches
+            line += 1
         unroll()
         for j in range(4):
             if j < VECTORS:
@@ -73,7 +75,6 @@ cdef inline void multiply_tile(const real* weights, Size pitch, const Product* p
                         sums[i * VECTORS + j] = muladd(value, weight[j], sums[i * VECTORS + j])
         weights = <const real*>(<const char*>weights + pitch)
         term += 1
-    product.queue.head += fetches * product.term_count
     cdef Vec[real] floor = splat(<real>limits[0]), ceiling = splat(<real>limits[1])
     unroll()
     for i in range(8):
