@@ -509,7 +509,7 @@ def _transposed_products(
     dilation: Any = 1,
     *,
     channels_last: bool = False,
-) -> tuple[_Layer, int, list[int], list[tuple[tuple[int, ...], ...]]]:
+) -> tuple[_Layer, int, list[int], list[Any]]:
     """A layer to index by, the result's channels and sizes, and each product's output, weight and cell."""
     shape = _shape(weight)
     outputs, sides = (shape[-2], shape[:-2]) if channels_last else (shape[1], shape[2:])

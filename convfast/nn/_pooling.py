@@ -10,7 +10,7 @@ import numpy as np
 
 from convfast._engine.core.dtypes import FLOAT64, natural_float
 from convfast._engine.core.outline import Window
-from convfast._engine.core.validate import Padding, PerAxis, flag, integer, is_sequence
+from convfast._engine.core.validate import Padding, PerAxis, flag, integer
 from convfast._engine.frontend.call import call
 from convfast._engine.ops.pool.request import PoolRequest
 from convfast._engine.runtime import targets
@@ -52,7 +52,7 @@ class PoolOptions(NamedTuple):
             raise ValueError("divisor_override must not be 0")
         request = PoolRequest(
             "sum" if sums else self.operation,
-            stride=None if is_sequence(self.stride) and not np.size(self.stride) else unwrapped(self.stride),
+            stride=None if isinstance(self.stride, (tuple, list)) and not self.stride else unwrapped(self.stride),
             padding=convention.paddings(self.padding),
             border="constant" if flag("count_include_pad", self.counts_padding) or sums else "ignore",
             dilation=unwrapped(self.dilation),
@@ -172,7 +172,7 @@ def _route(
     elif indices.shape != grad.shape:
         raise ValueError(f"indices has shape {indices.shape}, but the layer's result has shape {grad.shape}")
     grad, indices = (
-        np.require(array, dtype, "CA").reshape(outputs)
+        np.require(array, dtype, ["C", "A"]).reshape(outputs)
         for array, dtype in ((narrowed(grad, work), work), (indices, INT64))
     )
     fresh = cells[1] * cells[2] > ROUTED

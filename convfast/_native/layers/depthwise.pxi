@@ -6,7 +6,7 @@
 # stride of 2, every lane is summed and every other one is kept.
 
 cdef enum:
-    STRIP = 8
+    STRIP = 8  # unrolled loops need these two as literals
     LONGEST_CHAIN = 3
     MAX_CHAINS = 128
     FETCH_BYTES = 1024  # beyond the next strip
@@ -56,8 +56,9 @@ cdef inline Vec[real] parameter_at(const real* address, Size lane, bint planar) 
     return splat(<real>address[0]) if planar else load(address + lane)
 
 
-cdef inline void add_chain(const real* source, const real* weights, Size lane, Size position, const LaneSpan[real]* span,
-                           const Sweep* sweep, Regs[real]* sums, int LENGTH, bint PLANAR) noexcept nogil:
+cdef inline void add_chain(const real* source, const real* weights, Size lane, Size position,
+                           const LaneSpan[real]* span, const Sweep* sweep, Regs[real]* sums, int LENGTH,
+                           bint PLANAR) noexcept nogil:
     cdef LaneSpan[real] inside = span[0]
     cdef Regs[real] weight
     cdef Vec[real] values
@@ -156,7 +157,7 @@ cdef void sweep_lines(const real* _, const Spec* spec, const Sweep* sweep, Line 
             along = strip * STRIP * sweep.along.stride - sweep.along.before
             for vector in range(vectors):
                 lane, out = first_lane(vector, sweep), line.target + strip * STRIP * step
-                spans = <const LaneSpan[real]*>table + sweep.chain_count * vector * planar
+                spans = <const LaneSpan[real]*>table + sweep.chain_count * vector
                 if spec.source.far or halves:
                     fetch_ahead(out, step, written, vector)
                     for row in range(1 if planar else min(sweep.across.stride, sweep.across.taps)):
@@ -204,7 +205,7 @@ cdef class Depthwise(LayerJob):
                             + sweep.across.before * spec.source.cells[across])
         self.origin = Line(data(source, -corner), data(weights, spec.weights.offset), data(bias, 0), data(target, 0),
                            -sweep.across.before)
-        self.spans_at = self.reserve(sweep.chain_count * sizeof(LaneSpan[float]) * (sweep.vectors if spec.planar else 1))
+        self.spans_at = self.reserve(sweep.chain_count * sweep.vectors * sizeof(LaneSpan[float]))
         self.parts = divide_up(self.lines, spec.chunk)
         self.tiles = self.extents[0] * self.extents[1] * self.parts
 

@@ -95,8 +95,9 @@ cdef class Forward(LayerJob):
                           bint activates, char* scratch) noexcept nogil:
         """The sums of the windows that the tables of rows, places and terms list."""
         cdef Product product = Product(NULL, <Size*>(scratch + self.rows_at), <Size*>(scratch + self.places_at), count,
-                                       <Size*>(scratch + self.terms_at), 0, NULL, self.panel_bias(group, panel, scratch),
-                                       sums, queue_in(scratch), self.busy_bytes(group, panel))
+                                       <Size*>(scratch + self.terms_at), 0, NULL,
+                                       self.panel_bias(group, panel, scratch), sums, queue_in(scratch),
+                                       self.busy_bytes(group, panel))
         cdef Block chunk
         cdef Size index
         for index in range(divide_up(self.spec.channels, self.spec.chunk)):
@@ -141,7 +142,8 @@ cdef class Direct(Forward):
             for axis in range(4):
                 staged.output_step[axis] = self.spec.axes[axis].stride * strides.cells[axis]
                 staged.tap_step[axis] = self.spec.axes[axis].dilation * strides.cells[axis]
-                source += block.first[axis] * staged.output_step[axis] - self.spec.axes[axis].before * strides.cells[axis]
+                source += block.first[axis] * staged.output_step[axis]
+                source -= self.spec.axes[axis].before * strides.cells[axis]
         if self.is_new(unit, scratch):
             if stages:
                 self.stage(self.source, block.first, &staged, group, self.spec.channels, False, <char*>source)

@@ -25,7 +25,8 @@ cdef class WeightGradient(LayerJob):
     cdef Size first, end, shares, weight_pitch, bias_pitch, chunks, band, bands, sum_bytes
     cdef Size staged_at, grad_at, rows_at, places_at, terms_at, sums_at
 
-    def __init__(self, Layer layer, x, grad, cnp.ndarray dweight, cnp.ndarray dbias, Size band, Size first, Size end, /):
+    def __init__(self, Layer layer, x, grad, cnp.ndarray dweight, cnp.ndarray dbias, Size band, Size first,
+                 Size end, /):
         self.begin(layer, (x, grad, dweight, dbias), False)
         self.x, self.grad, self.dweight, self.dbias = data(x, 0), data(grad, 0), data(dweight, 0), data(dbias, 0)
         self.first, self.end, self.shares = first, end, cnp.PyArray_DIM(dweight, 0)

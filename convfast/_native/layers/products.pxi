@@ -1,4 +1,4 @@
-# The one multiply-add loop of every layer, on a tile of registers, and what follows it.
+# The multiply-add loop that layers and their gradients share, on a tile of registers, and what follows it.
 
 cdef enum:
     CACHED_WEIGHT_BYTES = 40960  # stay in the first-level cache while the rows go by
