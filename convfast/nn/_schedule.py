@@ -235,7 +235,8 @@ def spread(panels: Panels, narrow: int = 0) -> Schedule:
             block = list(map(max, shape, least))
             blocks = count_blocks(extents, block)
             staged = math.prod(reached(block)) * layer.inputs * panels.channel_bytes
-            too_large = staged + math.prod(block) * cell_bytes > CACHE_BYTES + taps * chunk * panels.nbytes
+            # The staged gradient is only read, and in order, so not all of it need stay in the cache.
+            too_large = staged / 2 + math.prod(block) * cell_bytes > CACHE_BYTES + taps * chunk * panels.nbytes
             if math.prod(shape) > 1 and (too_large or too_long(block)):
                 return
             starting = TILE_CYCLES + passes * 200 + taps * layer.inputs * panels.vectors * 2 * COPY
