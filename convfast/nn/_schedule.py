@@ -208,7 +208,9 @@ def spread(panels: Panels, narrow: int = 0) -> Schedule:
     extents, sums = [axis.size for axis in layer.axes], panels.groups * panels.per_group
     taps = layer.taps // layer.axes[3].taps if narrow else layer.taps
     cell_bytes = narrow * panels.work.itemsize or panels.nbytes
-    chunk = even_part(layer.inputs, min(CACHE_BYTES // 2 // (taps * panels.nbytes), 128))
+    # Each pass over the taps has a cost for each, so a large kernel takes many channels, and a run of taps, at a time.
+    large = taps > targets.compiled("layers").MOST_PACKED_TAPS
+    chunk = even_part(layer.inputs, 32 if large else min(CACHE_BYTES // 2 // (taps * panels.nbytes), 128))
     passes = taps * divide_up(layer.inputs, chunk)
     link_cycles = panels.vectors * (layer.inputs * MULTIPLY_ADD + passes // taps * COPY)  # from an output to a cell
     products = layer.cells * taps * link_cycles

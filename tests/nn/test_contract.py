@@ -321,6 +321,12 @@ def test_the_gradient_of_an_image(target, blocks, rng, channels, side, stride):
     check_backward(grad, x, weight, stride=stride, padding=1)
 
 
+@pytest.mark.parametrize("sides", [(3, 5, 19), (2, 300)])
+def test_large_kernels_are_spread_in_runs_of_taps(target, rng, sides):
+    x, weight = rng.normal(size=(1, 35, *np.add(sides, 3))).astype("f4"), rng.normal(size=(40, 35, *sides)).astype("f4")
+    check_backward(check_forward(x, weight, stride=2), x, weight, stride=2)
+
+
 def test_the_input_is_never_copied():
     x = np.zeros((1, 8, 1000, 1000), ">i2")
     tracemalloc.start()

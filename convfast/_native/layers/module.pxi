@@ -1,8 +1,8 @@
 # The arithmetic of `convfast.nn`, compiled once per vector target.
 #
 # A vector's lanes are channels. Most jobs stage a block of their source in scratch, sum products into a panel a few
-# vectors wide, and copy that to the target; forward passes skip either copy where the layout allows. Strides and pitches
-# are in bytes. Parameters in capitals are constants at every call.
+# vectors wide, and copy that to the target; forward passes skip either copy where the layout allows. Strides and
+# pitches are in bytes. Parameters in capitals are constants at every call.
 
 cimport numpy as cnp
 from libc.math cimport INFINITY

@@ -100,6 +100,12 @@ cdef class Spread(LayerJob):
         copy_box(&box, self.spec.itemsize, &strides.reader)
 
 
+cdef enum:
+    PACKED_TAPS = 256  # at a time; a larger kernel is packed in runs along its rows
+
+MOST_PACKED_TAPS = PACKED_TAPS
+
+
 cdef class InputGradient(Spread):
     """`run` returns 1 if a weight is not finite."""
 
@@ -114,13 +120,13 @@ cdef class InputGradient(Spread):
         self.sums_at = self.reserve(volume(block.count) * self.panel_bytes)
         self.weights, self.tap_pitch = data(weights, 0), odd_lines(self.spec.chunk * self.panel_bytes)
         self.terms_at = self.reserve(self.spec.chunk * sizeof(Size))
-        self.chunk_at = self.reserve(self.taps * self.tap_pitch)
+        self.chunk_at = self.reserve(min(self.taps, PACKED_TAPS) * self.tap_pitch)
 
     cdef int add_taps(self, const Reach* reach, Size group, Size panel, char* scratch) noexcept nogil:
         cdef Size* terms = <Size*>(scratch + self.terms_at)
         cdef char* packed = scratch + self.chunk_at
         cdef Size[4] steps
-        cdef Size index, tap
+        cdef Size index, tap, first = 0, end, row = self.sides[3]
         cdef Block chunk
         cdef Links links
         cdef Product product
@@ -129,16 +135,23 @@ cdef class InputGradient(Spread):
         dense_steps(self.sides, self.tap_pitch, steps)
         steps[0] = self.panel_bytes
         if self.lanes_in(group, panel) < self.width:
-            memset(packed, 0, self.taps * self.tap_pitch)
+            memset(packed, 0, min(self.taps, PACKED_TAPS) * self.tap_pitch)
         self.expect_panel(emptied(scratch), self.dx, &self.spec.target, &reach.cells, group, panel)
         for index in range(divide_up(self.spec.channels, self.spec.chunk)):
             chunk = self.weight_block(index * self.spec.chunk)
-            self.move_panel(<char*>self.weights, &self.spec.weights, &chunk, group, panel, packed, steps, True)
+            end = 0
             for tap in range(self.taps):
+                if tap == end:
+                    if self.taps > PACKED_TAPS:
+                        chunk.first[1], chunk.first[2] = tap // row // self.sides[2], tap // row % self.sides[2]
+                        chunk.first[3], chunk.count[3] = tap % row, min(row - tap % row, PACKED_TAPS)
+                        chunk.count[1] = chunk.count[2] = 1
+                    first, end = tap, tap + chunk.count[1] * chunk.count[2] * chunk.count[3]
+                    self.move_panel(<char*>self.weights, &self.spec.weights, &chunk, group, panel, packed, steps, True)
                 links = self.link(reach, tap, scratch)
                 product = Product(scratch + self.grad_at + links.output + chunk.first[0] * self.channel_bytes(),
                                   links.outputs, links.cells, links.count, terms, chunk.count[0],
-                                  packed + tap * self.tap_pitch, NULL, scratch + self.sums_at + links.cell,
+                                  packed + (tap - first) * self.tap_pitch, NULL, scratch + self.sums_at + links.cell,
                                   queue_in(scratch), self.busy_bytes(group, panel))
                 self.multiply(&product, False)
                 if checks:
