@@ -28,7 +28,8 @@ def onnx_session(function: Callable[[Any], Any], x: np.ndarray) -> Any:
         def forward(self, x: Any) -> Any:
             return function(x)
 
-    with warnings.catch_warnings(action="ignore"):  # the newer exporter takes seconds for each layer
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # this exporter is deprecated, but the newer one needs a further package
         torch.onnx.export(Traced(), (torch.from_numpy(x),), model := io.BytesIO(), input_names=["x"], dynamo=False)
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
