@@ -99,6 +99,8 @@ def _channel_chunk(panels: Panels, terms: int) -> int:
 
 
 class Schedule(NamedTuple):
+    """One way to cut a pass into tiles, and what it would cost."""
+
     cost: float
     cycles: float
     panels: Panels

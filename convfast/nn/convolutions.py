@@ -152,6 +152,8 @@ def conv3d_backward(
 
 
 class _Conv(_calls.FixedLayer):
+    """The arguments that every number of dimensions shares."""
+
     def __init__(
         self,
         weight: ArrayLike,

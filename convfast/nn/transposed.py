@@ -148,6 +148,8 @@ def conv_transpose3d_backward(
 
 
 class _ConvTranspose(_calls.FixedLayer):
+    """The arguments that every number of dimensions shares."""
+
     def __init__(
         self,
         weight: ArrayLike,

@@ -128,6 +128,8 @@ cdef class Layer:
 
 
 cdef class LayerJob(Job):
+    """What every pass shares: its blocks, and the copies between arrays and scratch."""
+
     cdef object arrays
     cdef Spec spec
     cdef Size width, panel_bytes, taps, blocks

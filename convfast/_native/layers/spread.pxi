@@ -25,6 +25,8 @@ cdef inline Size outputs_before(const Axis* axis, Size position) noexcept nogil:
 
 
 cdef class Spread(LayerJob):
+    """A pass from the gradient of the outputs to the cells under their windows."""
+
     cdef const char* grad
     cdef char* dx
     cdef Size most_outputs, grad_at, sums_at, outputs_at, cells_at
