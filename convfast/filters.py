@@ -64,7 +64,7 @@ def correlate(
         One that has as many broadcasts along the other axes, which gives each row or channel its own.
     nan: "propagate", or "omit" to give each NaN the mean of its window's other cells, weighted by `abs(kernel)`.
     dtype, out: the result's type or place. Integers round to nearest and saturate.
-    method: "auto", "direct", or "fft", whose round-off and NaNs may spread beyond a window.
+    method: "auto", "direct", or "fft", whose round-off may spread beyond a window.
     workers: threads for this call; -1 is every core.
 
     >>> correlate([1, 2, 4, 8], [-1, 1], padding="valid")
