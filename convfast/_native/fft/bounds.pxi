@@ -184,3 +184,27 @@ cdef void find_bounds(real* cells, Tile* tile, double level, bint is_guess) noex
         unroll()
         for k in range(4):
             store(<real*>tile.bounds + (4 * i + k) * L, totals[k])
+
+
+cdef (double, double) count_faint(const real* bounds, Tile* tile, real limit) noexcept nogil:
+    """The shares of the outputs' blocks whose guess is below a limit but not 0, and of those where it is 0."""
+    cdef const Grid* grid = &tile.blocks
+    cdef int last = tile.tiling.rank - 1, axis, L = lanes(bounds)
+    cdef Size[MOST_TILE_AXES] shape, index
+    cdef Size below = 0, empty = 0, blocks = 1, i
+    cdef uint64_t wanted
+    for axis in range(last + 1):
+        shape[axis], index[axis] = divide_up(tile.reach[axis], grid.sides[axis]), 0
+        blocks *= shape[axis]
+    axis = 0
+    while axis >= 0:
+        for i in range(divide_up(shape[last], L)):
+            wanted = (1 << min(shape[last] - i * L, L)) - 1
+            below += count_bits(less_bits(load(bounds + i * L), splat(limit)) & wanted)
+            empty += count_bits(~less_bits(splat(<real>0), load(bounds + i * L)) & wanted)
+        axis = last - 1
+        while axis >= 0 and index[axis] + 1 == shape[axis]:
+            bounds, index[axis], axis = bounds - index[axis] * grid.strides[axis], 0, axis - 1
+        if axis >= 0:
+            bounds, index[axis] = bounds + grid.strides[axis], index[axis] + 1
+    return <double>(below - empty) / blocks, <double>empty / blocks

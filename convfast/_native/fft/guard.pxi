@@ -144,40 +144,56 @@ cdef void set_threshold(Tile* tile, Precision precision) noexcept nogil:
         tile.threshold = max(tile.threshold, FLT_MIN)
 
 
-cdef double forecast(real* cells, Tile* tile, Precision precision, bint may_guess) noexcept nogil:
-    """The time for summing directly what a transform would leave. The boxes that it is sure of are cleared.
-
-    Where terms do not cancel, the sums will speak for themselves, so a guess is enough and closer than a bound.
-    """
-    cdef bint one_sign = has_one_sign(tile, &tile.data)
-    cdef double level, multiple, left, precise = PRECISE_COST * tile.tiling.tile_nanoseconds
-    cdef double typical = min(norm_of(tile, &tile.data) / sqrt(tile.cells), largest(&tile.data))
-    cdef int turn
-    change_boxes(tile, SURE, DOUBTFUL)
-    set_threshold(tile, precision)
-    level = tile.threshold / tile.kernel.gain if tile.threshold else 0
-    if level <= (min(fabs(tile.data.lowest), fabs(tile.data.highest)) if one_sign else 0):
-        return review(cells, tile, ASSUMED)
-    left = direct_nanoseconds(tile, DOUBTFUL)
-    may_guess = may_guess and one_sign and fabs(tile.kernel.total) > tile.kernel.gain / 2
-    if may_guess and precision == PRECISE and precise < SMALL_WASTE * left:
-        left = 0
-    for turn in range(1 if may_guess else 2):
-        multiple = IMAGE_LEVEL if (turn == 0) == one_sign else max(LOWEST_LEVEL, NOISE_LEVEL * typical / level)
-        if left > turn * tile.visit_nanoseconds and multiple * level < 2 * largest(&tile.data):
-            find_bounds(cells, tile, multiple * level, may_guess)
-            tile.number = (GUESS_MARGIN * tile.kernel.gain / fabs(tile.kernel.total) if may_guess else 1.01) / multiple
-            left = review(cells, tile, BOUNDS)
-            if one_sign and left > 3 * precise:
-                break
-    if (left or may_guess) and not tile.is_marked[OCCUPIED] and tile.data.lowest <= 0 <= tile.data.highest:
+cdef void mark_occupied(real* cells, Tile* tile) noexcept nogil:
+    if not tile.is_marked[OCCUPIED] and tile.data.lowest <= 0 <= tile.data.highest:
         if visit(tile, <Stage>mark_occupied_piece[real], cells):
             spread(tile, OCCUPIED)
-    if left and (tile.is_marked[OCCUPIED] or tile.is_marked[POISONED]):
-        left = review(cells, tile, MARKS_ONLY)
-    if may_guess:
-        change_boxes(tile, SURE, DOUBTFUL)
-    return left
+
+
+cdef double guess_doubts(real* cells, Tile* tile, Precision precision, double level) noexcept nogil:
+    """Where terms do not cancel, the sums will speak for themselves. A guess then does, and is closer than a bound."""
+    cdef double nanoseconds = direct_nanoseconds(tile, DOUBTFUL), faint = 0, empty = 1
+    cdef real limit
+    if precision == PLAIN or PRECISE_COST * tile.tiling.tile_nanoseconds > SMALL_WASTE * nanoseconds:
+        if not level < largest(&tile.data):
+            return nanoseconds
+        find_bounds(cells, tile, level, True)
+        limit = GUESS_MARGIN * tile.kernel.gain / fabs(tile.kernel.total)
+        faint, empty = count_faint(<const real*>tile.bounds, tile, limit)
+    if faint or empty:
+        mark_occupied(cells, tile)
+    return min(faint * tile.box_rows * boxes_across(tile) * box_nanoseconds(tile), nanoseconds)
+
+
+cdef double bound_doubts(real* cells, Tile* tile, double level) noexcept nogil:
+    cdef bint one_sign = has_one_sign(tile, &tile.data)
+    cdef double typical = min(norm_of(tile, &tile.data) / sqrt(tile.cells), largest(&tile.data))
+    cdef double left = direct_nanoseconds(tile, DOUBTFUL), multiple
+    cdef int turn
+    for turn in range(2):
+        multiple = IMAGE_LEVEL if (turn == 0) == one_sign else max(LOWEST_LEVEL, NOISE_LEVEL * typical / level)
+        if left > turn * tile.visit_nanoseconds and multiple * level < 2 * largest(&tile.data):
+            find_bounds(cells, tile, multiple * level, False)
+            tile.number = 1.01 / multiple
+            left = review(cells, tile, BOUNDS)
+            if one_sign and left > 3 * PRECISE_COST * tile.tiling.tile_nanoseconds:
+                break
+    if left:
+        mark_occupied(cells, tile)
+    return review(cells, tile, MARKS_ONLY) if left and (tile.is_marked[OCCUPIED] or tile.is_marked[POISONED]) else left
+
+
+cdef double forecast(real* cells, Tile* tile, Precision precision, bint may_guess) noexcept nogil:
+    """The time for summing directly what a transform would leave. The boxes that it is sure of are cleared."""
+    cdef bint one_sign = has_one_sign(tile, &tile.data)
+    change_boxes(tile, SURE, DOUBTFUL)
+    set_threshold(tile, precision)
+    cdef double level = tile.threshold / tile.kernel.gain if tile.threshold else 0
+    if level <= (min(fabs(tile.data.lowest), fabs(tile.data.highest)) if one_sign else 0):
+        return review(cells, tile, ASSUMED)
+    if may_guess and one_sign and fabs(tile.kernel.total) > tile.kernel.gain / 2 and not tile.is_marked[WITHHELD]:
+        return guess_doubts(cells, tile, precision, level)
+    return bound_doubts(cells, tile, level)
 
 
 cdef Precision choose_precision(real* cells, Tile* tile, bint may_be_plain, bint may_guess) noexcept nogil:
