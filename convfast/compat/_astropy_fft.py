@@ -66,9 +66,8 @@ def circle_for(
 
 def check_size(shape: tuple[int, ...]) -> None:
     if math.prod(shape) > _LARGEST_SIZE:
-        raise ValueError(
-            f"Size Error: Arrays will be {math.prod(shape) * 16e-9:.1f}G.  Use allow_huge=True to override this exception."
-        )
+        size = f"{math.prod(shape) * 16e-9:.1f}G"
+        raise ValueError(f"Size Error: Arrays will be {size}.  Use allow_huge=True to override this exception.")
 
 
 def normalised(kernel: np.ndarray, normalize: Any, tolerance: float, interpolate: bool) -> tuple[np.ndarray, Any]:

@@ -1,4 +1,4 @@
-"""Stands in for `convolve` and `convolve_fft` of `astropy.convolution`. Other names, such as the kernels, are astropy's own.
+"""Stands in for `astropy.convolution.convolve` and `convolve_fft`. Other names, such as kernels, are astropy's own.
 
 Messages keep the sentences that astropy's tests, and its users' warning filters, match.
 """

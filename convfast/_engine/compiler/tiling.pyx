@@ -242,8 +242,8 @@ cdef class Tiling:
             if index != axis:
                 halves.outer[index] = batch_axis(shape[index])
         cdef double nbytes = window_outputs(halves.inner, schedule.ndim) * size_of(middle_type) * parts
-        cdef bint is_affordable = (nbytes <= parts * max(APART_TEMPORARY_BYTES if apart else SMALL_TEMPORARY_BYTES, self.footprint)
-                                   and schedule.temporaries < MOST_TEMPORARIES)
+        cdef double allowance = max(APART_TEMPORARY_BYTES if apart else SMALL_TEMPORARY_BYTES, self.footprint)
+        cdef bint is_affordable = nbytes <= parts * allowance and schedule.temporaries < MOST_TEMPORARIES
         cdef bint is_reusable = (destination.type == middle_type and destination.parts == parts
                                  and window[axis].outputs == window[axis].size <= LONGEST_UNTILED_AXIS)
         if is_reusable and not (apart and is_affordable):

@@ -166,13 +166,15 @@ cdef double guess_doubts(real* cells, Tile* tile, Precision precision, double le
 
 
 cdef double bound_doubts(real* cells, Tile* tile, double level) noexcept nogil:
+    """Clear the boxes whose bounds, or marks, allow it. `level` is the value that would just meet the threshold."""
     cdef bint one_sign = has_one_sign(tile, &tile.data)
     cdef double typical = min(norm_of(tile, &tile.data) / sqrt(tile.cells), largest(&tile.data))
     cdef double left = direct_nanoseconds(tile, DOUBTFUL), multiple
+    cdef double smallest = DBL_MIN if real is double else FLT_MIN  # level whose reciprocal is finite
     cdef int turn
     for turn in range(2):
         multiple = IMAGE_LEVEL if (turn == 0) == one_sign else max(LOWEST_LEVEL, NOISE_LEVEL * typical / level)
-        if left > turn * tile.visit_nanoseconds and multiple * level < 2 * largest(&tile.data):
+        if left > turn * tile.visit_nanoseconds and smallest < multiple * level < 2 * largest(&tile.data):
             find_bounds(cells, tile, multiple * level, False)
             tile.number = 1.01 / multiple
             left = review(cells, tile, BOUNDS)

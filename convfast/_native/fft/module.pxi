@@ -1,12 +1,13 @@
 # Correlation by overlap-save, with the answers of direct sums. It is compiled once per vector target.
 #
-#   job        runs each tile on one thread, or each stage of a tile on all of them
-#   rounds     takes a tile from the input to the result, in as many attempts as its data needs
-#   guard      decides which outputs an attempt gets right (survey, marks, bounds, boxes), and `clipped` sums some others
-#   kernel     stages the kernel, and keeps its spectrum
-#   transforms the circular correlation itself (passes, roots, butterflies)
-#   precision  a transform's round-off, and the precise transform
-#   tile       its buffers (state), how a stage is cut into pieces, and prefetching (fetching)
+#   job         runs each tile on one thread, or each stage of a tile on all of them
+#   rounds      takes a tile from the input to the result, in as many attempts as its data needs
+#   guard       decides which outputs an attempt gets right (survey, marks, bounds)
+#   boxes       tracks the others, and has them summed directly (clipped)
+#   kernel      stages the kernel, and keeps its spectrum
+#   precision   a transform's round-off, and the precise transform
+#   transforms  the circular correlation itself (passes, roots, butterflies)
+#   tile        its buffers, and how a stage is cut into pieces (state, fetching)
 #
 # Sizes are in cells unless they say otherwise. Parameters in capitals are constants at every call, and one that is
 # called `kind` is there only for its type.

@@ -134,7 +134,8 @@ cdef void plan_transform(real* kind, Tile* tile, Transform* transform) noexcept 
         table.steps, table.passes, blocks = &transform.steps[transform.passes], 0, 1
         while blocks < table.vectors:
             step = &transform.steps[transform.passes + table.passes]
-            step.radix, step.period, step.twisted = next_radix(table.vectors // blocks, table.step_bytes), blocks, table.twisted
+            step.radix = next_radix(table.vectors // blocks, table.step_bytes)
+            step.period, step.twisted = blocks, table.twisted
             step.gap = size = size // step.radix
             blocks, table.passes = blocks * step.radix, table.passes + 1
         table.leaf_start = round_up(2 * table.vectors, 16)

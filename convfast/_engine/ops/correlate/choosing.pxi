@@ -24,7 +24,8 @@ cdef bint allows_fft(const Filter* job) noexcept:
     cdef const Arithmetic* arithmetic = &job.arithmetic
     if arithmetic.in_order or arithmetic.rounding != TIES_EVEN or not is_float(arithmetic.work):
         return False
-    return magnitude(job.term) < INFINITY and (has_few_sums(arithmetic) or not (arithmetic.pauses or arithmetic.resumes))
+    cdef bint is_cut = arithmetic.pauses or arithmetic.resumes
+    return magnitude(job.term) < INFINITY and (has_few_sums(arithmetic) or not is_cut)
 
 
 cdef str describe(const Filter* job):
@@ -143,7 +144,8 @@ cdef class Chooser:
         cdef Program sums = None
         cdef bint has_divisor = arithmetic.omit and (arithmetic.pauses or arithmetic.resumes)
         if arithmetic.resumes and has_divisor:
-            fill = Number(fill_of_sum(arithmetic, SIZES_BY_DATA).real, fill_of_sum(arithmetic, SIZES_BY_PRESENT).real, 0)
+            fill = fill_of_sum(arithmetic, SIZES_BY_DATA)
+            fill.imaginary = fill_of_sum(arithmetic, SIZES_BY_PRESENT).real
         elif arithmetic.resumes:
             fill = fill_of_sum(arithmetic, WEIGHTS_BY_DATA)
         cdef bint has_two_parts = not has_divisor and (source.parts == 2 or fill.imaginary != 0 or is_complex(job.term))
