@@ -48,10 +48,10 @@ def test_running_ranks(dtype):
         ndimage.agree("rank_filter", x, draw.pick(1, 3, -2), **options, tolerance=EXACT)
 
 
-def test_a_vector_keeps_the_holes_of_its_footprint():
+def test_a_vector_keeps_its_footprints_holes_and_its_outputs_type():
     x, footprint = np.array([5, 1, 9, 3, 7.0]), np.array([1, 0, 0, 1, 1])
     expected = ndimage.host.median_filter(x[None], footprint=footprint[None])[0]
-    np.testing.assert_array_equal(compat.ndimage.median_filter(x, footprint=footprint), expected)
+    np.testing.assert_array_equal(compat.ndimage.median_filter(x, footprint=footprint, output="f4"), expected)
 
 
 def test_nans_are_left_out():

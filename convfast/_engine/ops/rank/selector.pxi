@@ -32,8 +32,9 @@ cdef double try_network(Choice* choice, const Bounds& window, double outputs) ex
     cdef bint is_box = cells == grid.layers * grid.height * grid.width
     cdef double per_slot = NETWORK_NANOSECONDS * (fresh + 1) * log2(cells) ** 2 * min(sharing, 24) ** 0.4
     choice.method, choice.block_columns = BY_NETWORK, NETWORK_BLOCK_BYTES // choice.itemsize
+    cdef double tallest = max(sharing, min(1.5 * sharing, 16)) if is_box else 0.6 * sharing  # that still gains
     choice.block_rows = 1 if sharing == 1 else 8 if is_box else 4
-    while choice.block_rows < min(sharing * 1.5 if is_box else sharing * 0.6, 128 if fresh < 4 else 32):
+    while choice.block_rows < min(tallest, 128 if fresh < 4 else 32):
         choice.block_rows *= 2
     if is_compiled(choice, cells):
         choice.block_rows, per_slot = COMPILED_ROWS, per_slot * COMPILED_SHARE * (2 if choice.itemsize > 2 else 1)
