@@ -29,4 +29,6 @@ def spread_case(shape: tuple[int, int], side: int, kind: str) -> Case:
 
 def cases() -> Iterator[Case]:
     for shape in ((256, 256), (1080, 1920), (4096, 4096)):
-        yield from (spread_case(shape, side, kind) for kind in ("uint8", "float32", "float64") for side in (3, 7, 15, 51))
+        yield from (
+            spread_case(shape, side, kind) for kind in ("uint8", "float32", "float64") for side in (3, 7, 15, 51)
+        )

@@ -42,7 +42,9 @@ def filtering(
     return request.plan_for(x, {"kernel": KernelForm(len(axes))}, None)
 
 
-def pooling(x: np.ndarray, window: Any, result: Any, operation: str | float, reaches: Sequence[Reach], fill: Any = 0) -> Plan:
+def pooling(
+    x: np.ndarray, window: Any, result: Any, operation: str | float, reaches: Sequence[Reach], fill: Any = 0
+) -> Plan:
     """A sliding "mean", summed in float64; or, leaving NaNs out, a "max", a "min" or the cell nearest a quantile."""
     axes, padding, border = zip(*reaches)
     if not isinstance(operation, str):

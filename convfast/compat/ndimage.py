@@ -14,7 +14,18 @@ from convfast._engine.frontend.call import run
 from convfast.compat import _ndimage_arguments as translate
 from convfast.compat._hosts import NDIMAGE, as_scipy_data
 from convfast.compat._ndimage_arguments import as_length, as_window, destination, sides_if_special
-from convfast.compat._ndimage_morphology import binary_closing, binary_dilation, binary_erosion, binary_opening, black_tophat, grey_closing, grey_dilation, grey_erosion, grey_opening, white_tophat
+from convfast.compat._ndimage_morphology import (
+    binary_closing,
+    binary_dilation,
+    binary_erosion,
+    binary_opening,
+    black_tophat,
+    grey_closing,
+    grey_dilation,
+    grey_erosion,
+    grey_opening,
+    white_tophat,
+)
 from convfast.compat._ndimage_ranks import generic_filter, median_filter, percentile_filter, rank_filter
 
 if TYPE_CHECKING:
@@ -24,7 +35,39 @@ if TYPE_CHECKING:
 
     Sigmas: TypeAlias = float | Sequence[float]
 
-__all__ = ["binary_closing", "binary_dilation", "binary_erosion", "binary_opening", "black_tophat", "convolve", "convolve1d", "correlate", "correlate1d", "gaussian_filter", "gaussian_filter1d", "gaussian_gradient_magnitude", "gaussian_laplace", "generic_filter", "grey_closing", "grey_dilation", "grey_erosion", "grey_opening", "laplace", "maximum_filter", "maximum_filter1d", "median_filter", "minimum_filter", "minimum_filter1d", "percentile_filter", "prewitt", "rank_filter", "sobel", "uniform_filter", "uniform_filter1d", "white_tophat"]
+__all__ = [
+    "binary_closing",
+    "binary_dilation",
+    "binary_erosion",
+    "binary_opening",
+    "black_tophat",
+    "convolve",
+    "convolve1d",
+    "correlate",
+    "correlate1d",
+    "gaussian_filter",
+    "gaussian_filter1d",
+    "gaussian_gradient_magnitude",
+    "gaussian_laplace",
+    "generic_filter",
+    "grey_closing",
+    "grey_dilation",
+    "grey_erosion",
+    "grey_opening",
+    "laplace",
+    "maximum_filter",
+    "maximum_filter1d",
+    "median_filter",
+    "minimum_filter",
+    "minimum_filter1d",
+    "percentile_filter",
+    "prewitt",
+    "rank_filter",
+    "sobel",
+    "uniform_filter",
+    "uniform_filter1d",
+    "white_tophat",
+]
 
 _host = NDIMAGE
 __getattr__ = _host.attribute

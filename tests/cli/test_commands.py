@@ -107,7 +107,9 @@ def test_a_median_is_a_kernel_and_may_start_a_chain(run, photo):
     assert "no weights" in run("kernels median:3", status=1)
 
 
-@pytest.mark.parametrize(("flag", "reduce"), [("max", np.max), ("min", np.min), ("avg", np.mean), ("median", np.median)])
+@pytest.mark.parametrize(
+    ("flag", "reduce"), [("max", np.max), ("min", np.min), ("avg", np.mean), ("median", np.median)]
+)
 def test_pools(run, photo, flag, reduce):
     run(f"pool in.png --{flag} 2 -o b.png")
     np.testing.assert_array_equal(pixels_of("b.png"), np.rint(reduce(photo[:, :16].reshape(6, 2, 8, 2, 3), (1, 3))))
@@ -116,7 +118,16 @@ def test_pools(run, photo, flag, reduce):
 
 
 @pytest.mark.parametrize(
-    "command", ["filter -k gaussian:1", "filter -k sharpen", "pool --avg 2", "pool --max 2", "pool --min 2", "pool --median 2", "filter -k median:5"]
+    "command",
+    [
+        "filter -k gaussian:1",
+        "filter -k sharpen",
+        "pool --avg 2",
+        "pool --max 2",
+        "pool --min 2",
+        "pool --median 2",
+        "filter -k median:5",
+    ],
 )
 def test_hidden_colours_do_not_bleed(run, command):
     pixels = np.full((12, 12, 4), (0, 255, 0, 0), np.uint8)

@@ -188,7 +188,9 @@ def test_integers_wrap_around(dtype, rng):
 
 
 # SciPy's 1-D rank filters misread other byte orders and output types, and binary morphology takes no size.
-@pytest.mark.parametrize("name", [name for name in ndimage.__all__ if not name.startswith(("bin", "med", "per", "rank"))])
+@pytest.mark.parametrize(
+    "name", [name for name in ndimage.__all__ if not name.startswith(("bin", "med", "per", "rank"))]
+)
 def test_outputs_and_odd_inputs(name, rng):
     extra = [[1, 2, 4.5]] if name.startswith("co") else [] if name in ("sobel", "prewitt", "laplace") else [3]
     extra = [np.mean, 3] if name == "generic_filter" else extra

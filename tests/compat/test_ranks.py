@@ -59,7 +59,9 @@ def test_nans_are_left_out():
     np.testing.assert_array_equal(compat.ndimage.median_filter(x, 3), [1, 3, 9, 9, 9, np.nan, np.nan])
 
 
-@pytest.mark.parametrize("name", ["grey_erosion", "grey_dilation", "grey_opening", "grey_closing", "white_tophat", "black_tophat"])
+@pytest.mark.parametrize(
+    "name", ["grey_erosion", "grey_dilation", "grey_opening", "grey_closing", "white_tophat", "black_tophat"]
+)
 def test_grey_morphology(name):
     for draw in draws(0.4):
         x, options = random_call(draw, [*INTEGERS, *FLOATS, "?"])

@@ -153,7 +153,9 @@ def endless(name):
 
 
 @linux_only
-@pytest.mark.parametrize("name", ["direct", "separable", "low-rank", "box", "fft", "repairs", "lags", "disk", "median", "layer"])
+@pytest.mark.parametrize(
+    "name", ["direct", "separable", "low-rank", "box", "fft", "repairs", "lags", "disk", "median", "layer"]
+)
 @isolated
 def test_ctrl_c(name):
     """The delay is in processor time, of the caller and its two helpers, so that a busy machine cannot add to it."""

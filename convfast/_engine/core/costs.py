@@ -56,6 +56,9 @@ DIRECT_TAPS = 6  # up to here, reading each tap beats a pass that shares work
 GROUPED_TAPS = 4  # that one pass merges, where a window cannot slide
 BOX_SPREAD_CYCLES = 40  # [spread]
 SLAB_BYTES = 4 << 20  # of an opening's erosion, which then stays in the last cache [morphology]
+# A larger array takes up to three slabs even so. With a temporary as large as the result, the C library hands both back
+# to the system after each call, and the page faults make the next one five times as slow.
+SMALL_SLAB_BYTES = 128 << 10
 
 # Medians, in nanoseconds [medians, running_medians]. The formulas that use them are in `ops/rank/selector.pxi`.
 NETWORK_NANOSECONDS = 0.16

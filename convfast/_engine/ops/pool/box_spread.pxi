@@ -33,7 +33,8 @@ cdef class BoxSpreadRecipe(Recipe):
         cdef const Cut* cuts = builder.tiling.cuts + builder.lane_axis - 1
         cdef Size lanes = builder.tiling.lanes, rows = round_up(cuts[0].tile, lanes)
         cdef Size length = cuts[1].extent * builder.tiling.channels + lanes
-        cdef View cells = builder.read_parts(self.source, self.reduction.fill, real_number(0), real_number(NAN), F8).real
+        cdef Number nan = real_number(NAN)
+        cdef View cells = builder.read_parts(self.source, self.reduction.fill, nan, nan, F8).real
         cdef Span* spans = builder.spans_like(NULL)
         for axis in range(builder.ndim):
             spans[axis] = Span(1, 1, 0)

@@ -1,6 +1,6 @@
 # Openings, closings and their differences from the input: two extremes in turn, on one slab of the array at a time.
 
-cdef double SLAB_BYTES = costs.SLAB_BYTES
+cdef double SLAB_BYTES = costs.SLAB_BYTES, SMALL_SLAB_BYTES = costs.SMALL_SLAB_BYTES
 
 
 cdef const Factor* reflected(Schedule schedule, const Factor* cells) except? NULL:
@@ -156,7 +156,8 @@ cdef class Morphology(Pooling):
     cdef int add_slabs(self, Schedule schedule, const Axis* first, const Axis* second, const Factor* cells) except -1:
         cdef Reduction one = self.reduction, other = self.reduction
         cdef int axis = slab_axis(schedule, second), work = one.work
-        cdef double wanted = window_outputs(first, schedule.ndim) * size_of(work) / (1 if miniature else SLAB_BYTES)
+        cdef double nbytes = window_outputs(first, schedule.ndim) * size_of(work)
+        cdef double wanted = nbytes if miniature else max(nbytes / SLAB_BYTES, min(nbytes / SMALL_SLAB_BYTES, 2))
         cdef Size slabs = 1 if axis < 0 else <Size>min(wanted + 1, second[axis].outputs // thinnest_slab(second + axis))
         axis = max(axis, 0)
         cdef Size outputs = second[axis].outputs, thickest = divide_up(outputs, slabs), start = 0, count, skipped = 0

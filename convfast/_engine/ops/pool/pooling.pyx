@@ -11,8 +11,8 @@ from convfast._engine.compiler.program cimport (APPLY, AVERAGE, WHOLE_TILE, Acti
 from convfast._engine.compiler.tiling cimport Demand, Split, Tiling, tiling_for
 from convfast._engine.core.factors cimport Side, Weigher, advance, terms_per_sum, weigher_of
 from convfast._engine.core.geometry cimport (IGNORE, MAX_AXES, WRAP, Geometry, batch_axis, bounded, distinct_taps,
-                                             divide_up, drop_overhang, drops_cells, is_batch, overrun, round_up, span_of,
-                                             window_outputs, window_record, window_taps)
+                                             divide_up, drop_overhang, drops_cells, is_batch, overrun, round_up,
+                                             span_of, window_outputs, window_record, window_taps)
 from convfast._engine.core.layout cimport (NO_MASK, element_type, is_plain, mask_of, pack_strides, read_number,
                                            real_number)
 from convfast._engine.runtime.plan cimport miniature
