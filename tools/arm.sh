@@ -32,6 +32,7 @@ export CPPFLAGS="-I$root/usr/include/python$version -I$root/wheels/numpy/_core/i
 END
 cat >"$root/run" <<END
 #!/bin/sh
+export CONVFAST_EXAMPLES="\${CONVFAST_EXAMPLES:-15}"  # emulation is slow
 PYTHONPATH="$root/wheels" exec qemu-aarch64 -cpu cortex-a72 -L "$root" "$root/usr/bin/python3" "\$@"
 END
 chmod +x "$root/run"

@@ -339,6 +339,9 @@ template <class T, int STEP = 1> HOT void transpose(Regs<T>* rows) {
 }
 
 // 0: baseline; 1: AVX2 and FMA; 2: AVX-512 F, BW, DQ and VL too. Each counts only if the OS saves its registers.
+#if defined(_M_X64) && (defined(__GNUC__) || defined(__clang__))
+__attribute__((target("xsave")))
+#endif
 inline int cpu_level() {
 #if defined(_M_X64)
     int basic[4], extended[4];
