@@ -5,8 +5,10 @@ SOURCES = setup.py pyproject.toml $(shell find convfast -name '*.pyx' -o -name '
 BUILD_REQUIREMENTS = $(shell sed -n 's/^requires = \[\(.*\)\]/\1/p' pyproject.toml | tr -d ,)
 FILTER_TESTS = $(wildcard tests/test_filters*.py tests/test_fft*.py) tests/test_kernels.py
 NUMERICAL_TESTS = $(FILTER_TESTS) $(wildcard tests/test_pooling*.py) tests/test_derivatives.py \
-	tests/test_float_modes.py tests/test_medians.py tests/test_moments.py tests/test_morphology.py \
-	tests/test_round_off.py tests/test_sizes.py tests/nn
+	tests/test_float_modes.py tests/test_mappings.py tests/test_medians.py tests/test_moments.py \
+	tests/test_morphology.py tests/test_round_off.py tests/test_sizes.py tests/nn
+TOO_SLOW_TO_EMULATE = awkward_inputs or two_arrays or wide_gaussian or long_direct_sums or allows_for or many_lengths \
+	or test_omit[
 
 .PHONY: demo test baseline lint bench sdist sanitize widths clang arm windows clean
 
@@ -66,13 +68,14 @@ clang: $(VENV)/has-test
 	$(call test_variant,clang,CC=clang CXX=clang++)
 
 # Each script names the programs that it lacks, or else fills a folder with a Python, `settings` and `run`.
+arm: SELECTION = -k 'not ($(TOO_SLOW_TO_EMULATE))'
 windows: FOREIGN_OPTIONS = -L $(FOREIGN) -l :python311.dll
 # Not under build/, where the search for packages would follow Wine's link to the whole disk.
 arm windows: FOREIGN = $(abspath .venv-$@)
 arm windows: $(VENV)/has-test
 	tools/$@.sh $(FOREIGN) $(BIN)/python
 	$(call build_variant,$@,. $(FOREIGN)/settings &&,$(FOREIGN_OPTIONS))
-	cd build/$@ && $(FOREIGN)/run -m pytest -q $(or $(TESTS),$(NUMERICAL_TESTS))
+	cd build/$@ && $(FOREIGN)/run -m pytest -q $(SELECTION) $(or $(TESTS),$(NUMERICAL_TESTS))
 
 clean:
 	rm -rf build dist *.egg-info $(VENV)/built $(VENV)/has-* $$(find convfast -name '*.so')

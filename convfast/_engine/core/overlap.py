@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import mmap
 import os
+import sys
 import weakref
 from typing import Any, NamedTuple
 
 import numpy as np
 
-_MAPS = "/proc/self/maps"
+_MAPS = "/proc/self/maps" if sys.platform == "linux" else ""
 
 
 class _Region(NamedTuple):
@@ -59,9 +60,13 @@ def _named_region(array: np.ndarray) -> _Region | None:
     """From the name of a memmap's file."""
     while isinstance(array.base, np.ndarray):
         array = array.base
-    if not isinstance(array, np.memmap) or array.filename is None or not os.path.exists(array.filename):
+    if not isinstance(array, np.memmap) or array.filename is None:
         return None
-    status, start = os.stat(array.filename), array.ctypes.data
+    try:
+        with open(array.filename, "rb") as file:  # by name alone, Windows may give a file in use no identity
+            status, start = os.fstat(file.fileno()), array.ctypes.data
+    except OSError:
+        return None
     return _Region((status.st_dev, status.st_ino), range(start, start + array.nbytes), start - array.offset)
 
 

@@ -8,7 +8,6 @@ cdef enum:  # the sums
     SIZES_BY_DATA, SIZES_BY_PRESENT, WEIGHTS_BY_DATA, WEIGHTS_BY_MISSING, SUMS
 
 
-
 cdef inline bint needs_sum(const Arithmetic* arithmetic, int which) noexcept:
     return which == WEIGHTS_BY_DATA if not arithmetic.omit else which < WEIGHTS_BY_DATA or not arithmetic.has_one_sign
 
