@@ -12,7 +12,7 @@ import pytest
 import convfast as cf
 from convfast.kernels import Separable
 
-from .support import tolerance, windows
+from .support import tolerance
 
 pytestmark = pytest.mark.usefixtures("target")
 FEW = [(255,), (15, 17), (2, 127), (127, 2), (3, 85), (85, 3), (4, 63), (3, 5, 17)]
@@ -78,13 +78,19 @@ def test_a_spike_in_the_data(dtype, side, phase, rng):
 
 @pytest.mark.parametrize("sides", FEW)
 def test_the_two_sums_of_omit_err_in_opposite_directions(sides):
+    """A heavy weight on a missing cell puts the 1 at the foot of a binade, once the weights are scaled to sum to 1."""
+    longest = sides.index(max(sides))
     for dense in spiked_weights(sides, "f4", -1):
         corner = np.unravel_index(dense.argmax(), sides)
+        gap = tuple(length // 2 if axis == longest else corner[axis] for axis, length in enumerate(sides))
         vectors = [np.where(np.arange(length) == tap, 1, slight("f4", -1)) for length, tap in zip(sides, corner)]
-        x = np.full([length + (length == max(sides)) * 300 + 4 for length in sides], 1.04, "f4")
-        x[corner] = 1
+        dense[gap] = vectors[longest][gap[longest]] = 0.99
+        x = np.full([length + (axis == longest) * 300 + 4 for axis, length in enumerate(sides)], 1.04, "f4")
+        x[corner], x[gap] = 1, np.nan
+        window = x[tuple(map(slice, sides))].astype(float)
         for kernel in dense, Separable(*vectors):
-            exact = (windows(x.astype(float), sides, "valid")[(0,) * len(sides)] * np.asarray(kernel)).sum()
+            weights = np.asarray(kernel)
+            exact = weights.sum() * np.nansum(weights * window) / weights[~np.isnan(window)].sum()
             result = cf.correlate(x, kernel, padding="valid", nan="omit", method="direct")
             assert_within_tolerance(result.flat[:1], exact, dense.size)
 
@@ -105,9 +111,8 @@ def test_means(dtype, side):
 @pytest.mark.parametrize("side", [720, 1750])
 def test_a_footprint_with_runs_of_many_lengths(side):
     cells = np.tri(side, dtype=bool)
-    x = np.zeros((side, side), "f4")
-    x[:, -1] = x[-1] = x[np.diag_indices(side)] = slight("f4", -1)
-    x[-1, -1] = 1
+    x = np.full((side, side), slight("f4", -1), "f4")
+    x[:, 1:], x[0, 0] = 0, 1
     assert_within_tolerance(cf.avg_pool(x, cells), x[cells].mean(dtype=float), cells.size)
 
 
