@@ -84,7 +84,7 @@ def test_imagej_keeps_colours_labels_and_calibration(run, stack, byteorder):
     metadata = {"axes": "ZCYX", "LUTs": [GREEN, MAGENTA], "Overlays": b"Iout", "xorigin": 6, **kept}
     tifffile.imwrite("a.tif", stack, imagej=True, resolution=(4, 4), metadata=metadata, byteorder=byteorder)
     assert run("filter a.tif -k blur -o b.tif") == ""
-    assert imagej_of("b.tif")["Overlays"] == b"Iout"
+    assert imagej_of("b.tif")["Overlays"] == imagej_of("a.tif")["Overlays"]
     assert run("pool a.tif --avg 2 -o c.tif").endswith("result: ImageJ overlays\n")
     after = imagej_of("c.tif")
     assert {key: after[key] for key in [*kept, "xorigin"]} == kept | {"xorigin": 3}

@@ -32,7 +32,7 @@ _reading = threading.local()
 
 def _note_error(record: logging.LogRecord) -> bool:
     """tifffile only logs a broken chain of pages, and carries on with those that it has."""
-    if record.levelno >= logging.ERROR:
+    if record.levelno >= logging.ERROR or "TiffTag.fromfile" in record.getMessage():  # a mere warning in some versions
         getattr(_reading, "errors", []).append(record.getMessage())
     return False
 
