@@ -11,7 +11,7 @@ from convfast._engine.core.dtypes import INT64
 from convfast._engine.ops.correlate.correlation import NonFiniteWeights
 from convfast._engine.ops.correlate.request import Conventions, FilterRequest
 from convfast._engine.runtime.cache import for_forms
-from convfast.compat._steps import peak
+from convfast.compat._routines import peak
 
 # From these many taps on, it pays to find the data's range and sum in float64 where that is exact.
 _INT64_TAPS, _INT16_TAPS = 32, 1000

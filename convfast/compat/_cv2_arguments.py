@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from convfast.compat._hosts import LeftToHost, as_data, host_class
-from convfast.compat._steps import Reach
+from convfast.compat._routines import Placement
 
 BORDERS = {0: "constant", 1: "edge", 2: "symmetric", 3: "wrap", 4: "reflect"}
 CENTRE = (-1, -1)  # the default anchor
@@ -114,12 +114,12 @@ def box_sides(ksize: Any) -> tuple[int, int]:
 
 
 def shape_if_special(shape: tuple[int, ...], anchor: Any, border_type: Any) -> tuple[int, ...] | None:
-    """A kernel's shape, if its step can serve no other: it is anchored, may wrap, or is no plain matrix."""
+    """A kernel's shape, if its routine can serve no other: it is anchored, may wrap, or is no plain matrix."""
     is_usual = (anchor is CENTRE or anchor is None) and type(border_type) is int and border_type & 7 != 3
     return None if is_usual and len(shape) == 2 and shape[0] * shape[1] > 1 else shape
 
 
-def reaches(shape: tuple[int, ...] | None, anchor: Any, border_type: Any, may_wrap: bool = False) -> list[Reach]:
+def placements(shape: tuple[int, ...] | None, anchor: Any, border_type: Any, may_wrap: bool = False) -> list[Placement]:
     """Down and across. With no shape, the kernel is centred."""
     border = BORDERS.get(integer(border_type, "borderType", 4) & ~ISOLATED)
     if border is None or (border == "wrap" and not may_wrap):
@@ -128,9 +128,9 @@ def reaches(shape: tuple[int, ...] | None, anchor: Any, border_type: Any, may_wr
             "use BORDER_CONSTANT, BORDER_REPLICATE, BORDER_REFLECT or BORDER_REFLECT_101"
         )
     if shape is None:
-        return [Reach(axis, "same", border) for axis in (0, 1)]
+        return [Placement(axis, "same", border) for axis in (0, 1)]
     point = rows_and_columns(anchor, "anchor", -1)
     if not all(at < taps for at, taps in zip(point, shape)):
         raise refusal(f"anchor={anchor} lies outside a kernel of width {shape[1]} and height {shape[0]}")
     anchors = [taps // 2 if at < 0 else at for taps, at in zip(shape, point)]
-    return [Reach(axis, (at, shape[axis] - 1 - at), border) for axis, at in enumerate(anchors)]
+    return [Placement(axis, (at, shape[axis] - 1 - at), border) for axis, at in enumerate(anchors)]

@@ -7,17 +7,17 @@ from collections.abc import Callable
 import numpy as np
 
 from convfast.compat._cv2_arguments import refusal
-from convfast.compat._steps import Reach, Step, pooling
+from convfast.compat._routines import Placement, Routine, pooling
 
 ERODE, DILATE, OPEN, CLOSE, GRADIENT, TOPHAT, BLACKHAT, HITMISS = range(8)
 
 Extreme = Callable[[str, np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]  # "min" or "max", image, kernel, dst
 
 
-def median(x: np.ndarray, side: int, out: np.ndarray, is_invalid: bool) -> Step:
+def median(x: np.ndarray, side: int, out: np.ndarray, is_invalid: bool) -> Routine:
     if is_invalid:
         raise refusal(f"ksize={side} must be odd and positive")
-    return pooling(x, side, out.dtype, 0.5, [Reach(axis, "same", "edge") for axis in (0, 1)]).run
+    return pooling(x, side, out.dtype, 0.5, [Placement(axis, "same", "edge") for axis in (0, 1)]).run
 
 
 def _subtract(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:

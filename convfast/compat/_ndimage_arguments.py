@@ -1,6 +1,6 @@
-"""Checks the arguments of `scipy.ndimage`'s filters as SciPy does, and translates them into steps.
+"""Checks the arguments of `scipy.ndimage`'s filters as SciPy does, and translates them into routines.
 
-A step serves windows of any size, unless they are shifted by an origin or very long.
+A routine serves windows of any size, unless they are shifted by an origin or very long.
 Its translator is then given their `sides`.
 """
 
@@ -17,8 +17,8 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from convfast._engine.core.contract import LONGEST_MEAN
 from convfast._engine.core.validate import warn
-from convfast.compat import _ndimage_steps as steps
-from convfast.compat._steps import Reach, Step
+from convfast.compat import _ndimage_routines as routines
+from convfast.compat._routines import Placement, Routine
 from convfast.kernels._separable import sampled_bell
 
 if TYPE_CHECKING:
@@ -102,22 +102,22 @@ def _axes(axes: Any, ndim: int) -> list[int]:
     return chosen
 
 
-def _reach(axis: int, mode: Any, taps: int | None = None, origin: Any = 0, flip: bool = False) -> Reach:
+def _placement(axis: int, mode: Any, taps: int | None = None, origin: Any = 0, flip: bool = False) -> Placement:
     if not isinstance(mode, str) or mode not in _BORDERS:
         raise RuntimeError(f"boundary mode not supported: {mode!r}; use one of {', '.join(_BORDERS)}")
     if taps is None:
-        return Reach(axis, "same_after" if flip else "same", _BORDERS[mode])
+        return Placement(axis, "same_after" if flip else "same", _BORDERS[mode])
     before = taps // 2 + operator.index(origin)
     if not 0 <= before < taps:
         raise ValueError(
             f"invalid origin {origin}: for {taps} taps it must be from {-(taps // 2)} to {(taps - 1) // 2}"
         )
-    return Reach(axis, (taps - 1 - before, before) if flip else (before, taps - 1 - before), _BORDERS[mode])
+    return Placement(axis, (taps - 1 - before, before) if flip else (before, taps - 1 - before), _BORDERS[mode])
 
 
-def _window_reaches(
+def _window_placements(
     name: str, window: np.ndarray, sides: Any, ndim: int, axes: Any, mode: Any, origin: Any, flip: bool = False
-) -> list[Reach]:
+) -> list[Placement]:
     """For a window whose axes lie along `axes` in ascending order, whatever order those were given in."""
     chosen, shape = _axes(axes, ndim), window.shape
     if len(shape) != len(chosen) or 0 in shape:
@@ -127,38 +127,44 @@ def _window_reaches(
     if _is_many(mode):
         raise RuntimeError(f"A sequence of modes is not supported for non-separable {name}; give one, not {mode!r}")
     lengths = sides or [None] * len(chosen)
-    return [_reach(axis, mode, taps, origins[axis], flip) for axis, taps in zip(sorted(chosen), lengths)]
+    return [_placement(axis, mode, taps, origins[axis], flip) for axis, taps in zip(sorted(chosen), lengths)]
 
 
 def _weighted(
-    x: np.ndarray, weights: np.ndarray, out: np.ndarray, reaches: list[Reach], fill: Any, flip: bool, skip_zeros: bool
-) -> Step:
+    x: np.ndarray,
+    weights: np.ndarray,
+    out: np.ndarray,
+    placements: list[Placement],
+    fill: Any,
+    flip: bool,
+    skip_zeros: bool,
+) -> Routine:
     if weights.dtype.kind == "c":
-        return steps.complex_weighted(reaches, fill, flip, skip_zeros)
-    return steps.weighted(x, weights, out, reaches, fill, flip, skip_zeros)
+        return routines.complex_weighted(placements, fill, flip, skip_zeros)
+    return routines.weighted(x, weights, out, placements, fill, flip, skip_zeros)
 
 
 def correlation(
     x: np.ndarray, weights: np.ndarray, out: np.ndarray, flip: bool, mode: Any, cval: Any, origin: Any, axes: Any,
     sides: Any,
-) -> Step:  # fmt: skip
+) -> Routine:  # fmt: skip
     fill = _checked_fill(x, out, cval, weights.dtype.kind == "c")
-    reaches = _window_reaches("weights", weights, sides, x.ndim, axes, mode, origin, flip)
-    if reaches:
-        return _weighted(x, weights, out, reaches, fill, flip, True)
-    scale = _weighted(x[None], weights[None], out[None], [_reach(0, mode)], fill, flip, True)
+    placements = _window_placements("weights", weights, sides, x.ndim, axes, mode, origin, flip)
+    if placements:
+        return _weighted(x, weights, out, placements, fill, flip, True)
+    scale = _weighted(x[None], weights[None], out[None], [_placement(0, mode)], fill, flip, True)
     return lambda x, weights, out: scale(x[None], weights[None], out[None])
 
 
 def correlation_1d(
     x: np.ndarray, weights: np.ndarray, out: np.ndarray, flip: bool, axis: int, mode: Any, cval: Any, origin: Any,
     sides: Any,
-) -> Step:  # fmt: skip
+) -> Routine:  # fmt: skip
     fill = _checked_fill(x, out, cval, weights.dtype.kind == "c")
     if weights.ndim != 1 or weights.size == 0:
         raise RuntimeError(f"no filter weights given: they must be 1-D and not empty, not of shape {weights.shape}")
-    reach = _reach(normalize_axis_index(axis, x.ndim), mode, sides and sides[0], origin, flip)
-    return _weighted(x, weights, out, [reach], fill, flip, False)
+    placement = _placement(normalize_axis_index(axis, x.ndim), mode, sides and sides[0], origin, flip)
+    return _weighted(x, weights, out, [placement], fill, flip, False)
 
 
 def _gaussian_taps(sigma: Any, order: Any, truncate: float, radius: Any) -> np.ndarray:
@@ -196,10 +202,12 @@ def gaussian_1d(
     cval: Any,
     truncate: float,
     radius: Any,
-) -> Step:
+) -> Routine:
     _gaussian_taps(sigma, order, truncate, radius)  # its errors come first
-    fill, reach = _checked_fill(x, out, cval), _reach(normalize_axis_index(axis, x.ndim), mode)
-    return steps.weighted(x, None, out, [reach], fill, derive=lambda s: _gaussian_taps(s, order, truncate, radius))
+    fill, placement = _checked_fill(x, out, cval), _placement(normalize_axis_index(axis, x.ndim), mode)
+    return routines.weighted(
+        x, None, out, [placement], fill, derive=lambda s: _gaussian_taps(s, order, truncate, radius)
+    )
 
 
 def gaussian(
@@ -212,12 +220,12 @@ def gaussian(
     truncate: float = 4.0,
     radius: Any = None,
     axes: Any = None,
-) -> Step:
+) -> Routine:
     fill, chosen = _checked_fill(x, out, cval), _axes(axes, x.ndim)
     count, is_many = len(chosen), _is_many(sigma)
     _each("sigma", sigma, count)
     orders, radii = _each("order", order, count), _each("radius", radius, count)
-    reaches = [_reach(axis, outside) for axis, outside in zip(chosen, _each("mode", mode, count))]
+    placements = [_placement(axis, outside) for axis, outside in zip(chosen, _each("mode", mode, count))]
 
     def vectors_of(sigma: Any) -> tuple[Any, ...]:
         vectors, previous, taps = [], None, None
@@ -228,15 +236,15 @@ def gaussian(
             vectors.append(taps)
         return tuple(vectors)
 
-    return steps.separable(x, out, vectors_of, reaches, fill, pads_once=any(orders))
+    return routines.separable(x, out, vectors_of, placements, fill, pads_once=any(orders))
 
 
 def gaussian_derivatives(
     x: np.ndarray, sigma: Any, out: np.ndarray, order: int, mode: Any, cval: Any, axes: Any, extent: dict[str, Any]
-) -> Step:
+) -> Routine:
     """The gradient's magnitude for order 1, and the Laplacian for order 2. Each term has one mode on every axis."""
     chosen = _axes(axes, x.ndim)
-    if axes is None and 0 < x.ndim <= 2 and steps.can_fuse(x, out) and not _is_many(mode) and not _is_many(sigma):
+    if axes is None and 0 < x.ndim <= 2 and routines.can_fuse(x, out) and not _is_many(mode) and not _is_many(sigma):
         gaussian(x, sigma, out, 0, mode, cval, **extent)  # for its checks
         truncate, radii = extent.get("truncate", 4.0), _each("radius", extent.get("radius"), x.ndim)
 
@@ -249,8 +257,8 @@ def gaussian_derivatives(
             }
             return [tuple(pairs[radii[other]][other == axis] for other in chosen) for axis in chosen]
 
-        reaches = [_reach(axis, mode) for axis in chosen]
-        return steps.fused(x, out, bank_of, reaches, _checked_fill(x, out, cval), order == 1)
+        placements = [_placement(axis, mode) for axis in chosen]
+        return routines.fused(x, out, bank_of, placements, _checked_fill(x, out, cval), order == 1)
 
     def on_every_axis(sigma: Any) -> list[Any]:
         widths = _each("sigma", sigma, len(chosen))
@@ -262,26 +270,28 @@ def gaussian_derivatives(
         gaussian(x, widths, out, [order * (other == axis) for other in range(x.ndim)], outside, cval, **extent)
         for axis, outside in zip(chosen, _each("mode", mode, len(chosen)))
     ]
-    step = steps.summed(terms, squares=order == 1)
-    return (lambda x, sigma, out: step(x, on_every_axis(sigma), out)) if is_partial else step
+    routine = routines.summed(terms, squares=order == 1)
+    return (lambda x, sigma, out: routine(x, on_every_axis(sigma), out)) if is_partial else routine
 
 
-def edges(x: np.ndarray, stencil: None, out: np.ndarray, centre: int, axis: int, mode: Any, cval: Any) -> Step:
+def edges(x: np.ndarray, stencil: None, out: np.ndarray, centre: int, axis: int, mode: Any, cval: Any) -> Routine:
     """A difference along `axis`, then (1, centre, 1) along each of the others."""
     axis, modes = normalize_axis_index(axis, x.ndim), _each("mode", mode, x.ndim)
     order = [axis, *(other for other in range(x.ndim) if other != axis)]
     vectors = tuple(np.array([-1.0, 0, 1] if each == axis else [1.0, centre, 1]) for each in order)
-    reaches = [_reach(each, modes[each]) for each in order]
-    return steps.separable(x, out, lambda _: vectors, reaches, _checked_fill(x, out, cval))
+    placements = [_placement(each, modes[each]) for each in order]
+    return routines.separable(x, out, lambda _: vectors, placements, _checked_fill(x, out, cval))
 
 
-def laplacian(x: np.ndarray, stencil: None, out: np.ndarray, mode: Any, cval: Any, axes: Any) -> Step:
+def laplacian(x: np.ndarray, stencil: None, out: np.ndarray, mode: Any, cval: Any, axes: Any) -> Routine:
     chosen, fill, second = _axes(axes, x.ndim), _checked_fill(x, out, cval), np.array([1.0, -2.0, 1.0])
-    reaches = [_reach(axis, outside) for axis, outside in zip(chosen, _each("mode", mode, len(chosen)))]
-    if reaches and steps.can_fuse(x, out):
+    placements = [_placement(axis, outside) for axis, outside in zip(chosen, _each("mode", mode, len(chosen)))]
+    if placements and routines.can_fuse(x, out):
         bank = [tuple(second if other == axis else None for other in chosen) for axis in chosen]
-        return steps.fused(x, out, lambda _: bank, reaches, fill, False)
-    return steps.summed([steps.weighted(x, None, out, [reach], fill, derive=lambda _: second) for reach in reaches])
+        return routines.fused(x, out, lambda _: bank, placements, fill, False)
+    return routines.summed(
+        [routines.weighted(x, None, out, [placement], fill, derive=lambda _: second) for placement in placements]
+    )
 
 
 def as_window(size: Any, footprint: Any) -> Any:
@@ -308,18 +318,22 @@ def as_length(size: Any) -> int:
     return operator.index(size)
 
 
-def _reduction(x: np.ndarray, window: Any, out: np.ndarray, operation: str, reaches: list[Reach], cval: Any) -> Step:
+def _reduction(
+    x: np.ndarray, window: Any, out: np.ndarray, operation: str, placements: list[Placement], cval: Any
+) -> Routine:
     if operation == "mean":
-        return steps.mean(x, window, out, reaches, _checked_fill(x, out, cval), _is_long(window))
+        return routines.mean(x, window, out, placements, _checked_fill(x, out, cval), _is_long(window))
     if "c" in (x.dtype.kind, out.dtype.kind):
         raise TypeError("Complex type not supported: complex numbers have no order")
-    return steps.extreme(x, window, out, reaches, operation, _checked_fill(x, out, cval))
+    return routines.extreme(x, window, out, placements, operation, _checked_fill(x, out, cval))
 
 
 def box_1d(
     x: np.ndarray, size: int, out: np.ndarray, operation: str, axis: int, mode: Any, cval: Any, origin: Any, sides: Any
-) -> Step:
-    return _reduction(x, size, out, operation, [_reach(normalize_axis_index(axis, x.ndim), mode, sides, origin)], cval)
+) -> Routine:
+    return _reduction(
+        x, size, out, operation, [_placement(normalize_axis_index(axis, x.ndim), mode, sides, origin)], cval
+    )
 
 
 def box(
@@ -332,31 +346,37 @@ def box(
     origin: Any,
     axes: Any,
     sides: Any,
-) -> Step:
+) -> Routine:
     if isinstance(window, np.ndarray):
-        reaches = _window_reaches("footprint", window, sides, x.ndim, axes, mode, origin)
+        placements = _window_placements("footprint", window, sides, x.ndim, axes, mode, origin)
     else:
         chosen = _axes(axes, x.ndim)
         _each("size", window, len(chosen))
         given = {"mode": mode, "size": sides, "origin": origin}
         settings = zip(chosen, *(_each(name, value, len(chosen)) for name, value in given.items()))
-        reaches = [_reach(axis, outside, taps, 0 if taps == 1 else shift) for axis, outside, taps, shift in settings]
-    return _reduction(x, window, out, operation, reaches, cval)
+        placements = [
+            _placement(axis, outside, taps, 0 if taps == 1 else shift) for axis, outside, taps, shift in settings
+        ]
+    return _reduction(x, window, out, operation, placements, cval)
 
 
 def ranked(
     x: np.ndarray, window: Any, out: np.ndarray, what: Any, mode: Any, cval: Any, origin: Any, axes: Any, sides: Any
-) -> Step:
+) -> Routine:
     """`what` is a quantile, or an operation and what it does with NaN. Even a box lies as a footprint does."""
     if "c" in (x.dtype.kind, out.dtype.kind):
         raise TypeError("Complex type not supported: complex numbers have no order")
     count = len(_axes(axes, x.ndim))
     form = window if isinstance(window, np.ndarray) else np.ones([1] * len(_each("size", window, count)))
-    reaches = _window_reaches("footprint", form, sides and _each("size", sides, count), x.ndim, axes, mode, origin)
+    placements = _window_placements(
+        "footprint", form, sides and _each("size", sides, count), x.ndim, axes, mode, origin
+    )
     if isinstance(what, tuple):
-        return steps.statistic(x, window, out, reaches, what[0], what[1], _checked_fill(x, out, cval))
+        return routines.statistic(x, window, out, placements, what[0], what[1], _checked_fill(x, out, cval))
     is_half_vector = x.ndim == 1 and x.dtype.char == "e"  # which SciPy takes only here
-    return steps.ranked(x, window, out, reaches, what, float(cval) if is_half_vector else _checked_fill(x, out, cval))
+    return routines.ranked(
+        x, window, out, placements, what, float(cval) if is_half_vector else _checked_fill(x, out, cval)
+    )
 
 
 def count_axes(axes: Any, ndim: int) -> int:
@@ -376,7 +396,7 @@ def _is_long(size: int | tuple[int, ...]) -> bool:
 
 
 def sides_if_special(window: Any, origin: Any) -> Any:
-    """The sides of a window whose step cannot serve any others, or else None."""
+    """The sides of a window whose routine cannot serve any others, or else None."""
     is_centred = type(origin) is int and origin == 0
     if type(window) is np.ndarray:
         return None if is_centred and window.size else window.shape

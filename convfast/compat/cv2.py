@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from convfast._engine.frontend.call import run
-from convfast.compat import _cv2_steps as translate
+from convfast.compat import _cv2_routines as translate
 from convfast.compat._cv2_arguments import (
     CENTRE,
     FILTERED,
@@ -34,9 +34,8 @@ BORDER_ISOLATED = ISOLATED
 CV_8U, CV_8S, CV_16U, CV_16S, CV_32S, CV_32F, CV_64F = range(7)
 ALGO_HINT_DEFAULT, ALGO_HINT_ACCURATE, ALGO_HINT_APPROX = range(3)
 MORPH_RECT, MORPH_CROSS, MORPH_ELLIPSE = range(3)
-MORPH_ERODE, MORPH_DILATE, MORPH_OPEN, MORPH_CLOSE, MORPH_GRADIENT, MORPH_TOPHAT, MORPH_BLACKHAT, MORPH_HITMISS = range(
-    8
-)
+MORPH_ERODE, MORPH_DILATE, MORPH_OPEN, MORPH_CLOSE = range(4)
+MORPH_GRADIENT, MORPH_TOPHAT, MORPH_BLACKHAT, MORPH_HITMISS = range(4, 8)
 FILTER_SCHARR = -1
 
 _SUMMED = FILTERED.union(map(np.dtype, ("i4", "i8")))

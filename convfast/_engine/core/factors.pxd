@@ -28,7 +28,7 @@ cdef struct Term:
     int count
 
 
-cdef class Weigher:
+cdef class FactorMaker:
     cdef Arena arena
     cdef const Loops* loops
     cdef Factor read(self, weights, bint flip) except *
@@ -41,7 +41,7 @@ cdef class Weigher:
     cdef Term separated(self, Term term, double allowed) except *
 
 
-cdef Weigher weigher_of(Arena arena, const Loops* loops)
+cdef FactorMaker maker_of(Arena arena, const Loops* loops)
 cdef double tolerance(int work, double taps) noexcept nogil
 cdef Size terms_per_sum(int work, double taps, bint in_ratio) noexcept nogil
 cdef double round_off(Term term, int work, bint in_ratio) noexcept nogil

@@ -142,16 +142,16 @@ cdef bint make_primitive(Factor* line, double largest) noexcept nogil:
     return True
 
 
-cdef Weigher weigher_of(Arena arena, const Loops* loops):
-    cdef Weigher weigher = Weigher.__new__(Weigher)
-    weigher.arena, weigher.loops = arena, loops
-    return weigher
+cdef FactorMaker maker_of(Arena arena, const Loops* loops):
+    cdef FactorMaker maker = FactorMaker.__new__(FactorMaker)
+    maker.arena, maker.loops = arena, loops
+    return maker
 
 
 @cython.final
 @cython.no_gc
 @cython.freelist(2)
-cdef class Weigher:
+cdef class FactorMaker:
     """Makes factors, in the memory of an arena."""
 
     cdef Factor read(self, weights, bint flip) except *:
@@ -376,7 +376,7 @@ cdef bint is_product(const Factor* factor, const Factor* lines, double allowed) 
             return True
 
 
-cdef Factor fold_side(Weigher weigher, const Factor* factor, int side, Size first, Size taps, bint repeats) except *:
+cdef Factor fold_side(FactorMaker maker, const Factor* factor, int side, Size first, Size taps, bint repeats) except *:
     """Keep `taps` taps from `first` on. The others join the nearest or, if the border `repeats`, their counterparts."""
     cdef Side[MAX_AXES] sides
     cdef Size[MAX_AXES] position
@@ -385,7 +385,7 @@ cdef Factor fold_side(Weigher weigher, const Factor* factor, int side, Size firs
     for other in range(factor.ndim):
         sides[other], position[other] = factor.sides[other], 0
     sides[side].length = taps
-    cdef Factor result = weigher.blank(sides, factor.ndim, factor.imaginary != NULL)
+    cdef Factor result = maker.blank(sides, factor.ndim, factor.imaginary != NULL)
     for tap in range(result.taps):
         if repeats:
             start, count = 0, (length - position[side] - 1) // taps + 1
@@ -399,11 +399,11 @@ cdef Factor fold_side(Weigher weigher, const Factor* factor, int side, Size firs
         put_weight(&result, tap, weight)
         advance(sides, factor.ndim, position, &index)
     result.scale = factor.scale
-    weigher.survey(&result)
+    maker.survey(&result)
     return result
 
 
-cdef Factor fold_odd_side(Weigher weigher, const Factor* factor, int side, Size cut, Size period) except *:
+cdef Factor fold_odd_side(FactorMaker maker, const Factor* factor, int side, Size cut, Size period) except *:
     """Fold `cut` taps from each end onto the next `period`, so that the weights still cancel exactly."""
     cdef Side[MAX_AXES] sides
     cdef Size[MAX_AXES] position
@@ -411,7 +411,7 @@ cdef Factor fold_odd_side(Weigher weigher, const Factor* factor, int side, Size 
     for other in range(factor.ndim):
         sides[other], position[other] = factor.sides[other], 0
     sides[side].length -= 2 * cut
-    cdef Factor result = weigher.blank(sides, factor.ndim, False)
+    cdef Factor result = maker.blank(sides, factor.ndim, False)
     for tap in range(result.taps):
         near = min(position[side], sides[side].length - 1 - position[side])  # its counterpart in the first half
         line = factor.real + index + (near - position[side]) * step
@@ -419,5 +419,5 @@ cdef Factor fold_odd_side(Weigher weigher, const Factor* factor, int side, Size 
         (<double*>result.real)[tap] = weight if near == position[side] else -weight
         advance(sides, factor.ndim, position, &index)
     result.scale = factor.scale
-    weigher.survey(&result)
+    maker.survey(&result)
     return result

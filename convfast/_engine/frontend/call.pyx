@@ -26,16 +26,16 @@ def call(request_type, options, x, stencil, out=None, workers=None, bank_keys=No
 
 
 def run(translate, cnp.ndarray x not None, stencil, cnp.ndarray out not None, *options):
-    """Fill `out`, unless it is empty, by the remembered step `translate(x, stencil, out, *options)`.
+    """Fill `out`, unless it is empty, by the remembered routine `translate(x, stencil, out, *options)`.
 
     This is the drop-ins' way in. The translator is a module-level function, and may use only the types and numbers of
-    dimensions of the first three. Its step takes those three.
+    dimensions of the first three. Its routine takes those three.
     """
     cdef bytes key = key_of(translate, (x, stencil, out), (), options)
-    step = recall(key)
-    if step is None:
-        step = translate(x, stencil, out, *options)
-        keep(key, step, 0)
+    routine = recall(key)
+    if routine is None:
+        routine = translate(x, stencil, out, *options)
+        keep(key, routine, 0)
     if cnp.PyArray_SIZE(out):
-        step(x, stencil, out)
+        routine(x, stencil, out)
     return out

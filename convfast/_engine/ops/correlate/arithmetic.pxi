@@ -121,7 +121,7 @@ cdef double cycles_of(Schedule schedule, Term term, const Axis* window, const Op
     return result
 
 
-cdef Term derivative_apart(Weigher weigher, const Filter* job) except *:
+cdef Term derivative_apart(FactorMaker maker, const Filter* job) except *:
     """A sampled odd derivative as the lines that it was multiplied out from: only a line gives 0 on flat data."""
     cdef const Factor* given = job.term.factors
     if (job.term.count > 1 or not is_odd(given) or is_line(given) or job.arithmetic.skip_zeros
@@ -129,10 +129,10 @@ cdef Term derivative_apart(Weigher weigher, const Filter* job) except *:
         return job.term
     if given.taps == 9 and given.traits.highest < 1 and fmod(given.traits.highest, 2.0**-8) == 0:
         return job.term  # a stencil such as Sobel's over 8, which is much faster in one pass
-    return weigher.separated(job.term, 4 * given.ndim * DBL_EPSILON)
+    return maker.separated(job.term, 4 * given.ndim * DBL_EPSILON)
 
 
-cdef Term cheapest_form(Schedule schedule, Weigher weigher, Filter job, const Operand* source) except *:
+cdef Term cheapest_form(Schedule schedule, FactorMaker maker, Filter job, const Operand* source) except *:
     """The kernel as one factor, or as one for each axis."""
     cdef Factor[MAX_AXES] factors
     cdef Side[MAX_AXES] sides
@@ -156,7 +156,7 @@ cdef Term cheapest_form(Schedule schedule, Weigher weigher, Filter job, const Op
         factors[0].traits.highest = NAN
         saved = (cycles_of(schedule, term, job.window, source, arithmetic)
                  - cycles_of(schedule, Term(&factors[0], 1), job.window, source, arithmetic))
-        return weigher.dense(term) if saved > 0 else term
+        return maker.dense(term) if saved > 0 else term
 
     if (given.taps < SEPARATED_TAPS or is_line(given) or not 0 < magnitude(term) < INFINITY or given.integers != NULL
             or (arithmetic.skip_zeros and given.traits.has_zeros)):
@@ -174,10 +174,10 @@ cdef Term cheapest_form(Schedule schedule, Weigher weigher, Filter job, const Op
     cdef double left = 1 - round_off(Term(&factors[0], given.ndim), arithmetic.work, arithmetic.omit)
     if left < 0:
         return term
-    return weigher.separated(term, tolerance(arithmetic.work, taps) * min(left, 0.25) / (1 + arithmetic.omit))
+    return maker.separated(term, tolerance(arithmetic.work, taps) * min(left, 0.25) / (1 + arithmetic.omit))
 
 
-cdef int make_whole(Weigher weigher, Factor* factor) except -2:
+cdef int make_whole(FactorMaker maker, Factor* factor) except -2:
     """Multiply a factor by the least power of two that makes it small whole numbers. Returns the exponent, or -1."""
     cdef long long bits = 1 << MOST_SHIFT
     cdef int shift = MOST_SHIFT
@@ -191,15 +191,15 @@ cdef int make_whole(Weigher weigher, Factor* factor) except -2:
         bits |= <long long>scaled
     while not bits & 1:
         bits, shift = bits >> 1, shift - 1
-    cdef double* weights = <double*>weigher.arena.take(8 * factor.stored)
+    cdef double* weights = <double*>maker.arena.take(8 * factor.stored)
     for index in range(factor.stored):
         weights[index] = factor.real[index] * (1 << shift)
     factor.real = weights
-    weigher.survey(factor)
+    maker.survey(factor)
     return shift
 
 
-cdef Filter in_16_bits(Weigher weigher, Filter job, const Operand* source) except *:
+cdef Filter in_16_bits(FactorMaker maker, Filter job, const Operand* source) except *:
     """Bytes fill twice as many 16-bit lanes as float32 ones. The filter that uses them, if its sums are exact there."""
     cdef Arithmetic* arithmetic = &job.arithmetic
     cdef int result = job.destination.type, shift = 0, exponent
@@ -209,9 +209,9 @@ cdef Filter in_16_bits(Weigher weigher, Filter job, const Operand* source) excep
             or not (0 <= fill < (128 if source.type == I1 else 256) and fill == floor(fill))
             or job.term.factors.item_ndim):
         return job
-    cdef Term term = weigher.term(job.term.factors, job.term.count)
+    cdef Term term = maker.term(job.term.factors, job.term.count)
     for index in range(term.count):
-        exponent = make_whole(weigher, term.factors + index)
+        exponent = make_whole(maker, term.factors + index)
         shift += exponent
         if exponent < 0 or shift > MOST_SHIFT:
             return job

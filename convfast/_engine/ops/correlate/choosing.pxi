@@ -58,7 +58,7 @@ cdef class Chooser:
     """Adds the stages of filters to a schedule."""
 
     cdef Schedule schedule
-    cdef Weigher weigher
+    cdef FactorMaker maker
     cdef int method
     cdef Promise promise  # of an FFT that is chosen for its speed
     cdef double halves_tolerance  # for each stage of a filter that is cut into several, or else 0
@@ -72,9 +72,9 @@ cdef class Chooser:
             job = filters + index
             # Adding up weights would change the order of a sum, or under `omit` the sizes of those that cancel.
             if not job.arithmetic.in_order and (job.arithmetic.has_one_sign or not job.arithmetic.omit):
-                job.term = self.weigher.folded(job.term, job.window)
-            direct = in_16_bits(self.weigher, job[0], &source)
-            direct.term = cheapest_form(self.schedule, self.weigher, direct, &source)
+                job.term = self.maker.folded(job.term, job.window)
+            direct = in_16_bits(self.maker, job[0], &source)
+            direct.term = cheapest_form(self.schedule, self.maker, direct, &source)
             tiling = self.tiling(source, &direct, 1, untiled_axis, True)
             if untiled_axis < 0 and self.add_fft(source, job, &direct, tiling):
                 continue
@@ -122,7 +122,7 @@ cdef class Chooser:
 
     cdef Program direct_program(self, Operand source, const Filter* filters, int count, Tiling tiling):
         cdef CorrelationRecipe recipe = CorrelationRecipe.__new__(CorrelationRecipe)
-        recipe.weigher, recipe.source, recipe.filters, recipe.count = self.weigher, source, filters, count
+        recipe.maker, recipe.source, recipe.filters, recipe.count = self.maker, source, filters, count
         return build_program(recipe, tiling, filters.arithmetic.work, is_plain(&source))
 
     cdef bint add_fft(self, Operand source, const Filter* job, const Filter* direct, Tiling tiling) except -1:
@@ -167,7 +167,7 @@ cdef class Chooser:
             stage.task.direct_nanoseconds = 1e4 if eager else tiling.nanoseconds / outputs
         if stage.task.direct_nanoseconds and not (stage.task.may_clip and taps >= UNPROGRAMMED_TAPS):
             sums = self.direct_program(source, direct, 1, self.tiling(source, direct, 1, -1, False))
-        kernel = self.weigher.dense(self.weigher.normalised_sizes(job.term) if has_divisor else job.term)
+        kernel = self.maker.dense(self.maker.normalised_sizes(job.term) if has_divisor else job.term)
         stage.bind(schedule, job.window, kernel.factors, source, fill, job.destination,
                    0 if arithmetic.pauses else arithmetic.offset, sums)
         schedule.stages.append(stage)
@@ -200,7 +200,7 @@ cdef class Chooser:
         cdef int axis = term.factors[last].sides.axis if rounds_each else tiling.longest_outer_axis()
         if axis < 0:
             return False
-        first.term = self.weigher.term(term.factors, term.count)
+        first.term = self.maker.term(term.factors, term.count)
         for index in range(last):
             if first.term.factors[index].sides.axis == axis:
                 first.term.factors[index], first.term.factors[last] = term.factors[last], term.factors[index]
@@ -232,7 +232,7 @@ cdef class Chooser:
             first.window, first.destination, second.window = piece.inner, piece.middle, piece.outer
             for is_second in range(2):
                 half = second if is_second else first
-                half.term = self.weigher.term(half.term.factors, half.term.count)  # `add` spoils it
+                half.term = self.maker.term(half.term.factors, half.term.count)  # `add` spoils it
                 self.add(piece.middle if is_second else inputs, &half, 1, piece.untiled_axis if is_second else -1)
         if reasons is not None:
             steps = ", then ".join([reason.partition(":")[0] for reason in self.schedule.reasons])

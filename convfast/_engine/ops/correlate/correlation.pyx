@@ -105,13 +105,13 @@ cdef class Correlation(Plan):
         self.arithmetic.rounding = ("ties_even", "ties_up", "cast").index(conventions.rounding)
         self.arithmetic.total = (None, "sum", "norm").index(conventions.total)
 
-    cdef Term read_kernel(self, Schedule schedule, Weigher weigher, kernel, name, Size* shape, Size* taps) except *:
+    cdef Term read_kernel(self, Schedule schedule, FactorMaker maker, kernel, name, Size* shape, Size* taps) except *:
         """Also gives the taps along each filtered axis."""
         cdef Geometry geometry = self.geometry
         cdef Factor[MAX_AXES] factors
         cdef int count = 0
         if type(kernel) is not tuple:
-            factors[0], count = weigher.read(kernel, self.flip), 1
+            factors[0], count = maker.read(kernel, self.flip), 1
             check_weights(kernel, factors, name, self.any_weights)
             if geometry.count < factors[0].ndim == geometry.ndim:
                 broadcast(schedule, geometry, factors, shape, name)
@@ -119,16 +119,16 @@ cdef class Correlation(Plan):
                 for index in range(geometry.count):
                     side = factors[0].sides + index
                     side.axis, taps[index] = geometry.rules[index].axis, side.length
-                return weigher.term(factors, 1)
+                return maker.term(factors, 1)
         elif len(<tuple>kernel) == geometry.count:
             for index in range(geometry.count):
                 weights, taps[index] = (<tuple>kernel)[index], 1
                 if weights is not None or (count == 0 and index == geometry.count - 1):
-                    factors[count] = weigher.read([1.0] if weights is None else weights, self.flip)
+                    factors[count] = maker.read([1.0] if weights is None else weights, self.flip)
                     check_weights(weights, factors + count, name, self.any_weights)
                     factors[count].sides.axis, taps[index] = geometry.rules[index].axis, factors[count].taps
                     count += 1
-            return weigher.term(factors, count)
+            return maker.term(factors, count)
         raise ValueError(f"axes={geometry.axes} names {geometry.count} axes, but {name} has "
                          f"{len(kernel) if type(kernel) is tuple else factors[0].ndim} dimensions")
 
@@ -139,13 +139,13 @@ cdef class Correlation(Plan):
         cdef Size[MAX_AXES] shape, taps
         cdef Chooser chooser = Chooser.__new__(Chooser)
         chooser.schedule, chooser.method, chooser.promise = schedule, self.method, self.promise
-        chooser.weigher = weigher_of(schedule.arena, schedule.loops)
+        chooser.maker = maker_of(schedule.arena, schedule.loops)
         for axis in range(schedule.ndim):
             shape[axis] = cnp.PyArray_DIM(x, axis)
         for index in range(count):
             job, name = filters + index, f"kernels[{index}]" if is_bank else "kernel"
             kernel = (<list>stencil)[index] if is_bank else stencil
-            job.term = self.read_kernel(schedule, chooser.weigher, kernel, name, shape, taps)
+            job.term = self.read_kernel(schedule, chooser.maker, kernel, name, shape, taps)
             job.window = schedule.new_window(NULL)
             self.geometry.place(shape, taps, job.window, name)
             check_same_outputs(job.window, filters.window, schedule.ndim, name)
@@ -157,7 +157,7 @@ cdef class Correlation(Plan):
             job = filters + index
             job.destination = item_of(schedule.destination, index) if is_stacked else schedule.destination
             job.arithmetic = arithmetic_for(self.arithmetic, job.term, &schedule.source, job.destination.type)
-            job.term = derivative_apart(chooser.weigher, job)
+            job.term = derivative_apart(chooser.maker, job)
         if self.arithmetic.total != STACKED:
             return chooser.add_total(schedule.source, filters, count)
         return chooser.add(schedule.source, filters, count, -1)

@@ -198,7 +198,7 @@ cdef Parts imputed(Builder builder, const Arithmetic* arithmetic, Parts* sums) e
 cdef class CorrelationRecipe(Recipe):
     """Filters that share a window, and so the staging of their source."""
 
-    cdef Weigher weigher
+    cdef FactorMaker maker
     cdef Operand source
     cdef const Filter* filters
     cdef int count
@@ -213,7 +213,7 @@ cdef class CorrelationRecipe(Recipe):
         for index in range(self.count):
             job = self.filters + index
             if job.arithmetic.omit:
-                sizes = self.weigher.normalised_sizes(job.term)
+                sizes = self.maker.normalised_sizes(job.term)
             for which in range(SUMS):
                 if needs_sum(&job.arithmetic, which):
                     term = sizes if which < WEIGHTS_BY_DATA else job.term

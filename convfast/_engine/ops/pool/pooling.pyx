@@ -9,7 +9,7 @@ from convfast._engine.compiler.builder cimport Block, Draft, Parts, Recipe, buil
 from convfast._engine.compiler.program cimport (APPLY, AVERAGE, WHOLE_TILE, Action, Cut, Extent, Span, Step, Tile,
                                                 apply_box, channels_of, counted_elements)
 from convfast._engine.compiler.tiling cimport Demand, Split, Tiling, tiling_for
-from convfast._engine.core.factors cimport Side, Weigher, advance, terms_per_sum, weigher_of
+from convfast._engine.core.factors cimport Side, FactorMaker, advance, terms_per_sum, maker_of
 from convfast._engine.core.geometry cimport (IGNORE, MAX_AXES, WRAP, Geometry, batch_axis, bounded, distinct_taps,
                                              divide_up, drop_overhang, drops_cells, is_batch, overrun, round_up,
                                              span_of, window_outputs, window_record, window_taps)
@@ -45,15 +45,15 @@ cdef int read_sides(window, int count, Size* taps) except -1:
 
 cdef const Factor* read_footprint(Schedule schedule, Geometry geometry, window, Size* taps) except? NULL:
     """NULL if it is a full box."""
-    cdef Weigher weigher = weigher_of(schedule.arena, schedule.loops)
-    cdef Factor cells = weigher.read(window, False)
+    cdef FactorMaker maker = maker_of(schedule.arena, schedule.loops)
+    cdef Factor cells = maker.read(window, False)
     if cells.stored and not (cells.traits.is_whole and cells.traits.lowest >= 0 and cells.traits.highest <= 1):
         raise ValueError(f"window of shape {window.shape} is a footprint, so it may hold only booleans, or 0s and 1s")
     if not cells.traits.total:
         raise ValueError(f"window of shape {window.shape} is a footprint with no cell set")
     for index in range(cells.ndim):
         taps[index], cells.sides[index].axis = cells.sides[index].length, geometry.rules[index].axis
-    return weigher.term(&cells, 1).factors if cells.traits.has_zeros else <Factor*>NULL
+    return maker.term(&cells, 1).factors if cells.traits.has_zeros else <Factor*>NULL
 
 
 cdef bint always_holds_a_cell(const Axis* window, int ndim, const Factor* cells) noexcept:

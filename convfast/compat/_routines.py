@@ -1,7 +1,7 @@
-"""Steps: calls of the engine whose options are settled, and ways to combine them.
+"""Routines: calls of the engine whose options are settled, and ways to combine them.
 
-A drop-in hands its options to a translator, which checks them and returns a step. Like a plan, a step does not depend
-on sizes or weights, and is remembered.
+A drop-in hands its options to a translator, which checks them and returns a routine. Like a plan, a routine does not
+depend on sizes or weights, and is remembered.
 """
 
 from __future__ import annotations
@@ -16,10 +16,10 @@ from convfast._engine.ops.pool.request import PoolRequest
 from convfast._engine.ops.rank.request import RankRequest
 from convfast._engine.runtime.plan import Derived, Plan
 
-Step: TypeAlias = Callable[[np.ndarray, Any, np.ndarray], Any]  # from x and a stencil, it fills out
+Routine: TypeAlias = Callable[[np.ndarray, Any, np.ndarray], Any]  # from x and a stencil, it fills out
 
 
-class Reach(NamedTuple):
+class Placement(NamedTuple):
     """How a window lies along one axis."""
 
     axis: int
@@ -33,20 +33,20 @@ def like(x: np.ndarray, dtype: Any) -> np.ndarray:
 
 
 def filtering(
-    x: np.ndarray, result: Any, reaches: Sequence[Reach], fill: Any = 0, flip: bool = False, **conventions: Any
+    x: np.ndarray, result: Any, placements: Sequence[Placement], fill: Any = 0, flip: bool = False, **conventions: Any
 ) -> Plan:
-    """A correlation with real weights, which may be infinite. The kernel has an axis for each reach."""
-    axes, padding, border = zip(*reaches)
+    """A correlation with real weights, which may be infinite. The kernel has an axis for each placement."""
+    axes, padding, border = zip(*placements)
     rules = Conventions(any_weights=True, **conventions)
     request = FilterRequest(flip, padding, border, fill, axes=axes, dtype=result, conventions=rules)
     return request.plan_for(x, {"kernel": KernelForm(len(axes))}, None)
 
 
 def pooling(
-    x: np.ndarray, window: Any, result: Any, operation: str | float, reaches: Sequence[Reach], fill: Any = 0
+    x: np.ndarray, window: Any, result: Any, operation: str | float, placements: Sequence[Placement], fill: Any = 0
 ) -> Plan:
     """A sliding "mean", summed in float64; or, leaving NaNs out, a "max", a "min" or the cell nearest a quantile."""
-    axes, padding, border = zip(*reaches)
+    axes, padding, border = zip(*placements)
     if not isinstance(operation, str):
         options = (1, padding, border, fill, 1, False, axes, "omit", result)
         return RankRequest(operation, options, picks=True).plan(x, window, None)
@@ -56,7 +56,7 @@ def pooling(
     return request.plan(x, window, None)
 
 
-def deriving(plan: Plan, derive: Callable[[Any], Any]) -> Step:
+def deriving(plan: Plan, derive: Callable[[Any], Any]) -> Routine:
     """Runs a plan with the stencil that `derive` makes of the given one. A repeated call skips that."""
     return Derived(plan, lambda stencil: (plan, derive(stencil))).run
 
@@ -65,12 +65,12 @@ def copying(x: np.ndarray, stencil: Any, out: np.ndarray) -> None:
     np.copyto(out, x, "unsafe")
 
 
-def through(dtype: Any, step: Step, store: Step = copying) -> Step:
-    """Runs a step into a temporary of another type, and `store` from there."""
+def through(dtype: Any, routine: Routine, store: Routine = copying) -> Routine:
+    """Runs a routine into a temporary of another type, and `store` from there."""
 
     def indirect(x: np.ndarray, stencil: Any, out: np.ndarray) -> None:
         temporary = np.empty(out.shape, dtype)
-        step(x, stencil, temporary)
+        routine(x, stencil, temporary)
         store(temporary, None, out)
 
     return indirect

@@ -1,6 +1,6 @@
-"""Translates the arguments of OpenCV's filters into steps, with the kernels that OpenCV would use.
+"""Translates the arguments of OpenCV's filters into routines, with the kernels that OpenCV would use.
 
-A step serves kernels of any size, unless `shape_if_special` says otherwise.
+A routine serves kernels of any size, unless `shape_if_special` says otherwise.
 """
 
 from __future__ import annotations
@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from convfast._engine.runtime.plan import Derived
-from convfast.compat._cv2_arguments import ISOLATED, integer, reaches, real, refusal, rows_and_columns
-from convfast.compat._steps import Step, copying, deriving, filtering, integer_range, pooling
+from convfast.compat._cv2_arguments import ISOLATED, integer, placements, real, refusal, rows_and_columns
+from convfast.compat._routines import Routine, copying, deriving, filtering, integer_range, pooling
 from convfast.kernels._separable import sampled_bell
 
 _LARGEST_APERTURE = 31
@@ -23,16 +23,20 @@ _LISTED_TAPS = 64  # up to here, Python's floats make a Gaussian sooner than Num
 _SMALL_GAUSSIANS = {3: [64], 5: [16, 64], 7: [8, 28, 56], 9: [4, 13, 30, 51]}
 
 
-def dense(x: np.ndarray, kernel: np.ndarray, out: np.ndarray, anchor: Any, delta: Any, border: Any, shape: Any) -> Step:
+def dense(
+    x: np.ndarray, kernel: np.ndarray, out: np.ndarray, anchor: Any, delta: Any, border: Any, shape: Any
+) -> Routine:
     if kernel.size == 0 or kernel.shape[2:] not in ((), (1,)) or kernel.dtype.kind not in "biuf":
         raise refusal(f"kernel must be a real 2-D array that is not empty, not {kernel.dtype} of shape {kernel.shape}")
-    around = reaches(shape, anchor, border, kernel.size >= _TRANSFORM_TAPS)
+    around = placements(shape, anchor, border, kernel.size >= _TRANSFORM_TAPS)
     plan = filtering(x, out.dtype, around, offset=real(delta, "delta"), skip_zeros=True)
     return plan.run if kernel.ndim == 2 else deriving(plan, lambda kernel: kernel[:, :, 0])
 
 
-def separable(x: np.ndarray, vectors: Any, out: np.ndarray, anchor: Any, delta: Any, border: Any, shape: Any) -> Step:
-    return filtering(x, out.dtype, reaches(shape, anchor, border), offset=real(delta, "delta")).run
+def separable(
+    x: np.ndarray, vectors: Any, out: np.ndarray, anchor: Any, delta: Any, border: Any, shape: Any
+) -> Routine:
+    return filtering(x, out.dtype, placements(shape, anchor, border), offset=real(delta, "delta")).run
 
 
 def _gaussian_taps(size: int, sigma: float, unit: int) -> Any:
@@ -45,7 +49,7 @@ def _gaussian_taps(size: int, sigma: float, unit: int) -> Any:
         half, total = sampled_bell(width, radius)[:radius].tolist(), 1.0
     else:
         exponent = -0.5 / (width * width or 1e-300)
-        half = [math.exp(exponent * (step * step)) for step in range(radius, 0, -1)]
+        half = [math.exp(exponent * (routine * routine)) for routine in range(radius, 0, -1)]
         total = 2 * sum(half) + 1
     if unit:
         weights, carried, scale = [], 0.0, unit / total
@@ -59,11 +63,11 @@ def _gaussian_taps(size: int, sigma: float, unit: int) -> Any:
     return np.array([*weights, 1 - 2 * sum(weights), *weights[::-1]])
 
 
-def gaussian(x: np.ndarray, given: Any, out: np.ndarray, border: Any) -> Step:
+def gaussian(x: np.ndarray, given: Any, out: np.ndarray, border: Any) -> Routine:
     """The stencil is ksize, sigmaX and sigmaY."""
     is_fixed = x.dtype.kind == "u"
     unit, sigmas = 256**x.itemsize * is_fixed, 6 if x.dtype == np.uint8 else 8
-    around = reaches(None, None, border, may_wrap=is_fixed)
+    around = placements(None, None, border, may_wrap=is_fixed)
     rounding = "ties_up" if is_fixed else "ties_even"
     plan = filtering(x, out.dtype, around, rounding=rounding, double=unit > 256)  # so that the sums are exact
 
@@ -84,8 +88,8 @@ def gaussian(x: np.ndarray, given: Any, out: np.ndarray, border: Any) -> Step:
     return Derived(plan, vectors).run
 
 
-def box(x: np.ndarray, sides: Any, out: np.ndarray, anchor: Any, normalize: Any, border: Any, shape: Any) -> Step:
-    around = reaches(shape, anchor, border, may_wrap=x.dtype.kind == "f")
+def box(x: np.ndarray, sides: Any, out: np.ndarray, anchor: Any, normalize: Any, border: Any, shape: Any) -> Routine:
+    around = placements(shape, anchor, border, may_wrap=x.dtype.kind == "f")
     if normalize is not None and not normalize:
         return deriving(filtering(x, out.dtype, around, double=True), lambda sides: tuple(map(np.ones, sides)))
     mean = pooling(x, sides, out.dtype, "mean", around)
@@ -94,7 +98,9 @@ def box(x: np.ndarray, sides: Any, out: np.ndarray, anchor: Any, normalize: Any,
 
     def isolated(x: np.ndarray, sides: tuple[int, int], out: np.ndarray) -> None:
         """With this flag on a constant border, a single row or column is not averaged with zeros."""
-        kept = [reach._replace(padding="valid") if size == 1 else reach for size, reach in zip(x.shape, around)]
+        kept = [
+            placement._replace(padding="valid") if size == 1 else placement for size, placement in zip(x.shape, around)
+        ]
         window = tuple(1 if size == 1 else side for size, side in zip(x.shape, sides))
         (mean if kept == around else pooling(x, window, out.dtype, "mean", kept)).run(x, window, out)
 
@@ -111,13 +117,13 @@ def _sobel_taps(order: int, size: int) -> np.ndarray:
     return np.diff(np.pad(np.array(binomial, float), order), order) * (-1) ** order
 
 
-def _fixed(step: Step, kernel: Any) -> Step:
-    return lambda x, stencil, out: step(x, kernel, out)
+def _fixed(routine: Routine, kernel: Any) -> Routine:
+    return lambda x, stencil, out: routine(x, kernel, out)
 
 
 def derivative(
     x: np.ndarray, stencil: None, out: np.ndarray, dx: Any, dy: Any, ksize: Any, scale: Any, delta: Any, border: Any
-) -> Step:
+) -> Routine:
     """Sobel's, or Scharr's for a size that is not positive."""
     orders, size = (integer(dy, "dy"), integer(dx, "dx")), integer(ksize, "ksize", 3)
     if min(orders) < 0 or sum(orders) == 0 or (size <= 0 and sum(orders) > 1):
@@ -131,11 +137,13 @@ def derivative(
     return _fixed(separable(x, None, out, None, delta, border, None), (down * real(scale, "scale", 1), across))
 
 
-def laplacian(x: np.ndarray, stencil: None, out: np.ndarray, ksize: Any, scale: Any, delta: Any, border: Any) -> Step:
+def laplacian(
+    x: np.ndarray, stencil: None, out: np.ndarray, ksize: Any, scale: Any, delta: Any, border: Any
+) -> Routine:
     size = integer(ksize, "ksize", 1)
     smooth = np.array([0, 1, 0]) if size == 1 else _sobel_taps(0, size)
     half = np.outer(smooth, _sobel_taps(2, len(smooth))) * real(scale, "scale", 1)
-    plan = filtering(x, out.dtype, reaches(None, None, border), offset=real(delta, "delta"), skip_zeros=size <= 3)
+    plan = filtering(x, out.dtype, placements(None, None, border), offset=real(delta, "delta"), skip_zeros=size <= 3)
     return _fixed(plan.run, half + half.T)
 
 
@@ -163,25 +171,25 @@ def morphology(
     border: Any,
     value: Any,
     shape: Any,
-) -> Step:
+) -> Routine:
     if kernel.shape[2:] not in ((), (1,)):
         raise refusal(f"kernel must be 2-D, not of shape {kernel.shape}")
     count = integer(iterations, "iterations", 1)
     sides = shape if kernel.size else (3, 3)
-    around = reaches(sides, anchor, border)
+    around = placements(sides, anchor, border)
     if count == 0 or (sides and math.prod(sides) == 1):
         return copying
     if not kernel.size:  # the default kernel is centred, whatever the anchor
-        around = reaches(sides, None, border)
+        around = placements(sides, None, border)
     count = max(count, 1)
-    # Repeating a box makes a larger one. Only a step that knows its kernel's shape repeats.
-    pads: list[Any] = [reach.padding for reach in around]
+    # Repeating a box makes a larger one. Only a routine that knows its kernel's shape repeats.
+    pads: list[Any] = [placement.padding for placement in around]
     grown = around
     if sides:
-        grown = [reach._replace(padding=(pad[0] * count, pad[1] * count)) for reach, pad in zip(around, pads)]
+        grown = [placement._replace(padding=(pad[0] * count, pad[1] * count)) for placement, pad in zip(around, pads)]
     values = _border_values(value, x.dtype) if around[0].border == "constant" else [0] * 4
 
-    def with_fill(x: np.ndarray, fill: float | None) -> Step:
+    def with_fill(x: np.ndarray, fill: float | None) -> Routine:
         """By default it is a value that never wins. Among floats that is NaN, wherever the window holds a pixel."""
         top = float(np.finfo(x.dtype).max) if x.dtype.kind == "f" else 0
         limit = ((-top, top) if top else integer_range(x.dtype))[operation == "min"]
@@ -209,11 +217,11 @@ def morphology(
 
     if values is None or x.ndim == 2 or len(set(values)) == 1:
         return with_fill(x, None if values is None else values[0])
-    steps = [with_fill(x[:, :, 0], fill) for fill in values]
+    routines = [with_fill(x[:, :, 0], fill) for fill in values]
 
     def by_channel(x: np.ndarray, kernel: np.ndarray, out: np.ndarray) -> None:
         x = x.copy() if np.may_share_memory(x, out) else x
         for channel in range(x.shape[2]):
-            steps[channel % 4](x[:, :, channel], kernel, out[:, :, channel])
+            routines[channel % 4](x[:, :, channel], kernel, out[:, :, channel])
 
     return by_channel
