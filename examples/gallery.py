@@ -54,7 +54,7 @@ soft = cf.correlate(image, cf.kernels.gaussian(2), border="symmetric")
 ```
 
 The kernels are written for `correlate`, with x to the right and y downward. Each is an ordinary array, in which the
-filters find any separable or low-rank structure by themselves; `cf.explain(image, kernel)` names the algorithm.
+filters find any separable structure by themselves; `cf.explain(image, kernel)` names the algorithm.
 `Separable(*vectors)` gives a kernel as one vector per axis, without ever forming the array.
 
 Each picture is what [`convfast filter`](cli.md) writes. Where a kernel sums to 0, mid-grey is 0, lighter is positive
