@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from convfast import compat
+from convfast.compat.originals import HOSTS
 
 LIBRARIES = ("skimage", "scipy", "astropy", "photutils", "numpy")
 
@@ -19,6 +20,7 @@ def under_patch(job: Callable[[], Any]) -> Callable[[], Any]:
     names = [vars(module) for module in modules if isinstance(module, ModuleType)]
     with compat.patch("numpy", "signal", "ndimage", "astropy"):
         during = [namespace.copy() for namespace in names]
+        displaced = {host: host.originals.copy() for host in HOSTS.values()}  # for the calls that are left to a host
     swaps = [
         (namespace, key, value, namespace[key])
         for namespace, patched in zip(names, during)
@@ -29,10 +31,14 @@ def under_patch(job: Callable[[], Any]) -> Callable[[], Any]:
     def patched() -> Any:
         for namespace, key, drop_in, _ in swaps:
             namespace[key] = drop_in
+        for host, originals in displaced.items():
+            host.originals = originals
         try:
             return job()
         finally:
             for namespace, key, _, original in swaps:
                 namespace[key] = original
+            for host in displaced:
+                host.originals = {}
 
     return patched
