@@ -35,7 +35,8 @@ def draw_chart(path: str) -> None:
         mean = statistics.geometric_mean(ratios)
         axes.scatter(ratios, row + jitter.uniform(-0.25, 0.25, len(ratios)), 9, "#7aa6d6", linewidths=0)
         axes.plot([mean, mean], [row - 0.36, row + 0.36], "#123a66", linewidth=2.5)
-        axes.text(1.01, row, f"{mean:.{int(mean < 100)}f}×", transform=axes.get_yaxis_transform(), va="center", weight="bold")
+        figure_text = f"{mean:.1f}×" if mean < 100 else f"{mean:.0f}×"
+        axes.text(1.01, row, figure_text, transform=axes.get_yaxis_transform(), va="center", weight="bold")
     axes.axvline(1, color="#b3402a", linewidth=1)
     axes.set_xscale("log")
     ticks = [0.3, 1, 3, 10, 30, 100, 1000]
