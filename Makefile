@@ -7,8 +7,8 @@ FILTER_TESTS = $(wildcard tests/test_filters*.py tests/test_fft*.py) tests/test_
 NUMERICAL_TESTS = $(FILTER_TESTS) $(wildcard tests/test_pooling*.py) tests/test_derivatives.py \
 	tests/test_float_modes.py tests/test_mappings.py tests/test_medians.py tests/test_moments.py \
 	tests/test_morphology.py tests/test_round_off.py tests/test_sizes.py tests/nn
-TOO_SLOW_TO_EMULATE = awkward_inputs or two_arrays or wide_gaussian or long_direct_sums or allows_for or many_lengths \
-	or test_omit[
+TOO_SLOW_TO_EMULATE = awkward_inputs or two_arrays or wide_separable or million_taps or long_direct_sums \
+	or allows_for or many_lengths or test_omit[
 
 .PHONY: demo test baseline lint bench sdist sanitize widths clang arm windows clean
 
