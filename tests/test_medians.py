@@ -17,7 +17,8 @@ def by_numpy(x, footprint, q, border, nan, **options):
     cells = np.sort(windows(x.astype(float), footprint.shape, **outside, **options)[..., footprint])
     position = q * np.maximum((cells == cells).sum(-1, keepdims=True) - 1, 0)
     low, high = (np.take_along_axis(cells, end(position).astype(int), -1) for end in (np.floor, np.ceil))
-    result = (low + (high - low) * (position % 1))[..., 0]
+    part, gap = position % 1, high - low  # NumPy interpolates from the nearer cell, which cancels least
+    result = ((low + high) / 2 if q == 0.5 else np.where(part < 0.5, low + gap * part, high - gap * (1 - part)))[..., 0]
     if nan == "propagate":
         spoilt = windows(np.isnan(x), footprint.shape, border="constant" if border == "ignore" else border, **options)
         result[spoilt[..., footprint].any(-1)] = np.nan
@@ -67,7 +68,8 @@ fewer = settings(max_examples=max(settings.default.max_examples // 5, 1))
 def test_small_windows(rng):
     side, channels = pick(rng, [2, 3, 3, 3, 4, 5, 5, 7]), pick(rng, [(), (), (), (2,), (3,)])
     footprint = pick(rng, [np.ones((side, side), bool)] * 3 + [np.ones((3, side), bool), cf.kernels.disk(side // 2)])
-    shape = (rng.integers(1, 70), rng.integers(1, 5000 // side**2 // math.prod(channels) + 2), *channels)
+    least = 2 if side == 2 else 1  # dilated, a window of two has no cell on an axis of one
+    shape = (rng.integers(least, 70), rng.integers(least, 5000 // side**2 // math.prod(channels) + 2), *channels)
     check(rng, shape, footprint, (0, 1), TYPES)
 
 

@@ -53,7 +53,11 @@ cdef inline void advance(Line* line, const Spec* spec, Size count) noexcept nogi
 
 
 cdef inline Vec[real] parameter_at(const real* address, Size lane, bint planar) noexcept nogil:
-    return splat(<real>address[0]) if planar else load(address + lane)
+    cdef real value
+    if not planar:
+        return load(address + lane)
+    memcpy(&value, <const char*>address, sizeof(real))  # the caller's array may be unaligned
+    return splat(value)
 
 
 cdef inline void add_chain(const real* source, const real* weights, Size lane, Size position,
