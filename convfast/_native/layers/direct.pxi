@@ -125,6 +125,8 @@ cdef class Direct(Forward):
 
     def __init__(self, Layer layer, source, target, weights, bias, packed, /):
         self.begin_forward(layer, source, target, weights, bias, packed)
+        if not cnp.PyArray_ISALIGNED(source):  # the loop loads single values by their type
+            self.spec.reads_in_place = False
         cdef Block block = self.block(0)
         self.reserve_block(self.staging(block.count, self.spec.channels).nbytes, volume(block.count))
 
