@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from convfast._engine.core.dtypes import FLOAT64, natural_float
+from convfast._engine.core.dtypes import FLOAT64, INT64, natural_float
 from convfast._engine.core.outline import Window
 from convfast._engine.core.validate import Padding, PerAxis, flag, integer
 from convfast._engine.frontend.call import call
@@ -20,7 +20,6 @@ from convfast.nn import _kinds, _schedule
 from convfast.nn._layouts import Array, Convention, Convolution, check_gradient, round_off_units, unwrapped
 from convfast.nn._passes import narrowed, readable_gradient, spreading
 
-INT64 = np.dtype(np.int64)
 STAGED_TAPS = 1 << 16  # a larger window is searched alone, so that neither a tile nor its scratch grows with it
 ROUTED = 1 << 21  # gradients that a tile adds, or cells that it clears
 
