@@ -81,7 +81,7 @@ def test_a_chunk_reads_only_its_neighbours():
 
 def test_tasks_start_no_threads_of_their_own(monkeypatch):
     asked = set()
-    monkeypatch.setattr(threads, "allowance", lambda workers: asked.add(workers) or 1)
+    monkeypatch.setattr(threads, "allowance", lambda workers, *_: asked.add(workers) or 1)
     cf.gaussian_filter(da.ones((1200, 1200), chunks=600), 3).compute(scheduler="threads")
     assert asked == {1}
 

@@ -1,4 +1,3 @@
-from cpython.pythread cimport PyThread_type_lock
 from libcpp.atomic cimport atomic
 
 cdef extern from * nogil:
@@ -24,6 +23,9 @@ cdef enum:
     MAX_STRIPES = 16
 
 
+cdef double now() noexcept nogil  # in seconds
+
+
 cdef class Scratch:
     cdef void* memory
     cdef char* start  # aligned to 64; its first byte is 0 when it is borrowed
@@ -43,14 +45,10 @@ cdef class Job:
     cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil
     cdef void release(self) noexcept
 
-    cdef readonly bint cancelled
     cdef Py_ssize_t batch, stripes
-    cdef int core  # that the caller was on
     cdef FloatMode float_mode  # the caller's, which the helpers adopt
     cdef atomic[Py_ssize_t] claimed[MAX_STRIPES]
-    cdef atomic[int] joined, working, closed, woken, flags
-    cdef PyThread_type_lock idle
+    cdef atomic[int] closed, flags
 
-    cpdef int run(self, int helpers=*, post=*) except -1
+    cpdef int run(self, int helpers=*) except -1
     cdef bint work(self, Py_ssize_t stripe, char* scratch, double seconds) noexcept nogil
-    cdef bint wait(self, double seconds) noexcept nogil

@@ -4,8 +4,9 @@
 # runs out takes from the others. The caller works too, and waits only for tiles that are already claimed,
 # so a helper that never gets a core costs nothing. Which thread runs a tile cannot change its result.
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.pythread cimport PyThread_allocate_lock, PyThread_free_lock, PyThread_release_lock
+from cpython.pythread cimport PyThread_allocate_lock, PyThread_free_lock, PyThread_release_lock, PyThread_type_lock
 from libc.stdlib cimport calloc, free
 
 from convfast._native cimport simd
@@ -58,23 +59,20 @@ cdef Py_ssize_t HUGE_SCRATCH_BYTES = 8 << 20  # faulting this in by small pages 
 cdef double BRIEF_NANOSECONDS = 300e3
 cdef double CROWDED_SECONDS = 1e-3
 
-cdef atomic[int] posted, dismissed
+cdef enum:  # a helper's state
+    IDLE, OFFERED, WORKING
+
 cdef atomic[double] crowded_until
-cdef list spare_scratch = []
+cdef list spare_scratch = [], spare_helpers = []
 
 
-cdef inline double now() noexcept nogil:
+cdef double now() noexcept nogil:
     return (<Moment>steady_now()).time_since_epoch().count()
 
 
 def cpu_level():
     """0, 1 or 2: how many of the x86 targets past the baseline this CPU runs."""
     return simd.cpu_level()
-
-
-def dismiss_helpers(bint leave):
-    """While set, helpers leave their jobs between tiles, and the callers finish alone."""
-    dismissed.store(leave)
 
 
 cdef class Scratch:
@@ -113,23 +111,19 @@ cdef void return_scratch(Scratch scratch):
 cdef class Job:
     """Tiles that may run in any order on any thread. A job runs once."""
 
-    def __dealloc__(self):
-        if self.idle != NULL:
-            PyThread_free_lock(self.idle)
-
     cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil:
         """Do one tile, in well under 0.1 s. What it returns is ORed into the result of `run`."""
         return 0
 
     cdef void release(self) noexcept:
-        """Drop the arrays: the helpers' queue may hold the job long after it is done."""
+        """Drop the arrays."""
 
     cdef bint work(self, Py_ssize_t stripe, char* scratch, double seconds) noexcept nogil:
-        """Claim and run tiles. The caller gives `seconds`, and learns whether it ran out of them first."""
+        """Claim and run tiles. Returns whether it ran out of `seconds` first."""
         cdef Py_ssize_t visited = 0, first, end, tile
-        cdef double deadline = now() + seconds if seconds and self.tiles > 1 else 0
+        cdef double deadline = now() + seconds if self.nanoseconds > BATCH_NANOSECONDS and self.tiles > 1 else 0
         cdef int flags
-        while visited < self.stripes and not self.closed.load() and (seconds or not dismissed.load()):
+        while visited < self.stripes and not self.closed.load():
             first = self.tiles * stripe // self.stripes + self.claimed[stripe].fetch_add(self.batch)
             end = min(first + self.batch, self.tiles * (stripe + 1) // self.stripes)
             if first >= end:
@@ -144,77 +138,169 @@ cdef class Job:
                 return True
         return False
 
-    cdef bint wait(self, double seconds) noexcept nogil:
-        """Let no more tiles be claimed. Returns whether claimed ones are still running after `seconds`."""
-        cdef double start = now()
-        self.closed.store(1)
-        while self.working.load():
-            if now() > start + seconds:
-                return True
-            if now() > start + SPIN_SECONDS:
-                PyThread_acquire_lock_timed(self.idle, 1000, 0)
-        return False
-
-    cpdef int run(self, int helpers=0, post=None) except -1:
-        """Run the job on this thread, after offering it `helpers` times through `post`."""
+    cpdef int run(self, int helpers=0) except -1:
+        """Run the job on this thread, and on up to so many helpers as are spare."""
         cdef Scratch scratch = borrow_scratch(self.scratch_bytes)
+        cdef Helper team = None
         cdef bint unfinished = True
         if helpers:
-            self.core = sched_getcpu()
             read_float_mode(&self.float_mode)
             helpers *= self.nanoseconds > BRIEF_NANOSECONDS or now() > crowded_until.load()
         self.batch = <Py_ssize_t>min(BATCH_NANOSECONDS * self.tiles / (self.nanoseconds + 1), 1e6) + 1
         self.stripes = min(helpers + 1, MAX_STRIPES)
-        if helpers:
-            self.idle = PyThread_allocate_lock()
-            if self.idle == NULL:
-                raise MemoryError("cannot allocate a lock")
-            PyThread_acquire_lock_timed(self.idle, 0, 0)
         try:
-            for _ in range(helpers):
-                post(self)
             while unfinished:
+                team = enlisted(team, helpers, self)
                 with nogil:
-                    if helpers:
-                        posted.fetch_add(1)
                     unfinished = self.work(0, scratch.start, SIGNAL_SECONDS)
                     if helpers and not unfinished:
-                        unfinished = self.wait(SIGNAL_SECONDS)
+                        unfinished = is_working(<void*>team, SIGNAL_SECONDS)
                 if unfinished:
                     PyErr_CheckSignals()
         finally:
-            if helpers and unfinished:
-                self.cancelled = True
+            if unfinished:
+                self.closed.store(1)
                 with nogil:
-                    self.wait(1e9)
+                    is_working(<void*>team, 1e9)
+            disband(team)
             self.release()
             return_scratch(scratch)
         return self.flags.load()
 
-    def help(self):
-        """Help with the job, if it is still running."""
-        cdef Scratch scratch
-        cdef double sleep_at
-        cdef int seen
-        if 0 <= self.core == sched_getcpu():
-            crowded_until.store(now() + CROWDED_SECONDS)
-            with nogil:
-                leave_core(self.core)  # or it would keep waking here, even once the others are free
-        if self.closed.load():
-            return
-        try:
-            scratch = borrow_scratch(self.scratch_bytes)
-        except MemoryError:
-            return  # the caller has its own, and finishes alone
+
+cdef PyThread_type_lock held_lock() except NULL:
+    cdef PyThread_type_lock lock = PyThread_allocate_lock()
+    if lock == NULL:
+        raise MemoryError("cannot allocate a lock")
+    PyThread_acquire_lock_timed(lock, 0, 0)
+    return lock
+
+
+# Lets one thread sleep until another rings. A ring may come early, and then ends the next sleep.
+cdef cppclass Bell:
+    PyThread_type_lock lock
+    atomic[int] is_awaited
+
+
+cdef inline void ring(Bell* bell) noexcept nogil:
+    if bell.is_awaited.load() and bell.is_awaited.exchange(0):
+        PyThread_release_lock(bell.lock)
+
+
+cdef inline void await_ring(Bell* bell, bint is_needed, long long microseconds) noexcept nogil:
+    """After `is_awaited` was set, and then whether a ring `is_needed` was found. -1 is no limit."""
+    if is_needed and PyThread_acquire_lock_timed(bell.lock, microseconds, 0):
+        return
+    if not bell.is_awaited.exchange(0):  # it is being rung
+        PyThread_acquire_lock_timed(bell.lock, -1, 0)
+
+
+@cython.final
+cdef class Helper:
+    """What a thread needs to serve jobs. A caller takes it from the spare ones, and owns it until the job ends."""
+
+    cdef atomic[int] state, is_dismissed, callers_core
+    cdef void* job
+    cdef char* memory
+    cdef int number  # in its team, from 1
+    cdef Bell offer, finish
+    cdef Scratch scratch
+    cdef Helper teammate
+
+    def __cinit__(self):
+        self.offer.lock, self.finish.lock = held_lock(), held_lock()
+
+    def __dealloc__(self):
+        if self.finish.lock != NULL:
+            PyThread_free_lock(self.offer.lock)
+            PyThread_free_lock(self.finish.lock)
+
+    def report(self):
+        """Become spare, once its thread has started."""
+        spare_helpers.append(self)
+
+    def dismiss(self):
+        """Have its thread end soon. The caller of its job finishes alone."""
+        self.is_dismissed.store(1)
+        ring(&self.offer)
+
+    def serve(self):
+        """The whole life of its thread, which never needs the GIL."""
+        cdef int offered
         with nogil:
-            seen = posted.load()
-            self.working.fetch_add(1)
-            set_float_mode(&self.float_mode)
-            self.work((self.joined.fetch_add(1) + 1) % self.stripes, scratch.start, 0)
-            if self.working.fetch_sub(1) == 1 and self.closed.load() and not self.woken.exchange(1):
-                PyThread_release_lock(self.idle)
-            # Stay awake for a moment: calls tend to come in runs, and this leaves the GIL to the caller.
-            sleep_at = now() + SPIN_SECONDS
-            while posted.load() == seen and now() < sleep_at:
-                pass
-        return_scratch(scratch)
+            while self.wait_for_offer():
+                offered = OFFERED
+                if self.state.compare_exchange_strong(offered, WORKING):
+                    set_float_mode(&(<Job>self.job).float_mode)
+                    while (<Job>self.job).work(self.number % (<Job>self.job).stripes, self.memory, SIGNAL_SECONDS):
+                        if self.is_dismissed.load():
+                            break
+                    self.state.store(IDLE)
+                    ring(&self.finish)
+
+    cdef bint wait_for_offer(self) noexcept nogil:
+        """False once it is dismissed. It stays awake for a moment, since calls tend to come in runs."""
+        cdef double sleep_at = now() + SPIN_SECONDS
+        while self.state.load() != OFFERED and not self.is_dismissed.load():
+            if now() > sleep_at:
+                self.offer.is_awaited.store(1)
+                await_ring(&self.offer, self.state.load() != OFFERED and not self.is_dismissed.load(), -1)
+                self.make_way()
+                sleep_at = now() + SPIN_SECONDS
+        self.make_way()
+        return not self.is_dismissed.load()
+
+    cdef void make_way(self) noexcept nogil:
+        cdef int core = sched_getcpu()
+        if 0 <= core == self.callers_core.load():
+            crowded_until.store(now() + CROWDED_SECONDS)
+            leave_core(core)  # or it would keep waking here, even once the others are free
+
+
+cdef Helper enlisted(Helper team, int wanted, Job job):
+    """The team with as many more helpers as are wanted and spare. Each is offered the job."""
+    cdef Helper helper
+    cdef int count = 0 if team is None else team.number
+    while count < wanted and spare_helpers:
+        try:
+            scratch = borrow_scratch(job.scratch_bytes)
+            helper = spare_helpers.pop()
+        except (MemoryError, IndexError):
+            break  # the caller has its own scratch, and can finish alone
+        if helper.is_dismissed.load():
+            return_scratch(scratch)
+            continue
+        count += 1
+        helper.job, helper.memory, helper.number = <void*>job, scratch.start, count
+        helper.scratch, helper.teammate, team = scratch, team, helper
+        helper.callers_core.store(sched_getcpu())
+        helper.state.store(OFFERED)
+        ring(&helper.offer)
+    return team
+
+
+cdef bint is_working(void* team, double seconds) noexcept nogil:
+    """Withdraw the offers that were not taken. Returns whether a helper is still at work after `seconds`."""
+    cdef double start = now()
+    cdef int offered
+    while team != <void*>None:
+        offered = OFFERED
+        (<Helper>team).state.compare_exchange_strong(offered, IDLE)
+        while (<Helper>team).state.load() != IDLE:
+            if now() > start + seconds:
+                return True
+            if now() > start + SPIN_SECONDS:
+                (<Helper>team).finish.is_awaited.store(1)
+                await_ring(&(<Helper>team).finish, (<Helper>team).state.load() != IDLE, 1000)
+        team = <void*>(<Helper>team).teammate
+    return False
+
+
+cdef void disband(Helper team):
+    """In the reverse order of their enlisting, so that each gets the same stripe and scratch next time."""
+    cdef Helper helper
+    while team is not None:
+        helper, team = team, team.teammate
+        return_scratch(helper.scratch)
+        helper.scratch = helper.teammate = None
+        spare_helpers.append(helper)

@@ -10,7 +10,11 @@ PASS_CYCLES = 2.0  # what a pass costs besides its taps: 3×3 dense against 3 + 
 SEARCH_NANOSECONDS = 2.5  # to check one tap against a kernel's factors [first_calls]
 STEP_CYCLES = 800  # to build one more step of a program [first_calls]
 COSTLY_SCHEDULE_BYTES = 16 << 10  # a smaller one is kept only once it is wanted again [first_calls]
-SHARE_NANOSECONDS = 10_000  # less work than this does not repay waking a thread [dense, 128² to 512²]
+
+# Threads [dense, 128² to 512²].
+SHARE_NANOSECONDS = 1500  # less work than this does not repay handing it to a helper
+WAKE_NANOSECONDS = 10_000  # nor this, waking one
+RUN_GAP = 3  # a job continues a run if the pause before it is under this many times its length
 
 # Tiles [dense, separable, shapes].
 L2_BYTES = 512 << 10  # half of the cache, which leaves room for the input and the result

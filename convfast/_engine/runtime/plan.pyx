@@ -11,6 +11,7 @@ from convfast._engine.core.geometry cimport MAX_AXES
 from convfast._engine.core.layout cimport (MASK, NO_MASK, RESULT, RESULT_MASK, SOURCE, TEMPORARY, may_overlap,
                                            operand_of, pack_strides)
 from convfast._engine.runtime.cache cimport is_met_again, keep, key_of, recall
+from convfast._native.jobs cimport now
 
 import numpy as np
 
@@ -28,6 +29,8 @@ cdef extern from "numpy/arrayobject.h":
 cdef object ndarray = np.ndarray
 cdef cnp.dtype BOOL = np.dtype(bool)
 cdef double SHARE_NANOSECONDS = costs.SHARE_NANOSECONDS, MAX_RESULT_BYTES = contract.MAX_RESULT_BYTES
+cdef double WAKE_NANOSECONDS = costs.WAKE_NANOSECONDS, RUN_GAP = costs.RUN_GAP
+cdef double run_nanoseconds = 0, run_ended = 0  # of the latest jobs that followed each other closely
 cdef Size COSTLY_SCHEDULE_BYTES = costs.COSTLY_SCHEDULE_BYTES
 
 
@@ -39,8 +42,16 @@ def set_miniature(bint on):
 
 cpdef int run_job(Job job, workers) except -1:
     """Run a job to its end, with as many helpers as it is worth. Returns its tiles' flags."""
+    global run_nanoseconds, run_ended
     cdef double shares = min(job.nanoseconds / (1 if miniature else SHARE_NANOSECONDS), job.tiles)
-    return job.run() if shares < 2 else threads.share(job, <Size>shares, workers)
+    if shares < 2:
+        return job.run()
+    # A brief job does not repay waking a helper, but a run of them does.
+    run_nanoseconds = job.nanoseconds + run_nanoseconds * ((now() - run_ended) * 1e9 < RUN_GAP * job.nanoseconds)
+    shares = min(shares, run_nanoseconds / (1 if miniature else WAKE_NANOSECONDS))
+    cdef int flags = job.run() if shares < 2 else threads.share(job, <Size>shares, workers)
+    run_ended = now()
+    return flags
 
 
 cdef object allocate(cnp.dtype dtype, int ndim, const Size* shape, const Size* strides):
