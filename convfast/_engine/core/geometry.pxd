@@ -1,4 +1,4 @@
-ctypedef Py_ssize_t Size
+from convfast._native.sizes cimport Size, distance, divide_up, round_up  # no-cython-lint: others take them from here
 
 cdef enum:
     MAX_AXES = 64  # NumPy's own limit
@@ -29,18 +29,6 @@ cdef class Geometry:
 cdef Size bounded(value) except? -1
 cdef Size distinct_taps(Axis* axis) noexcept
 cdef tuple window_record(const Axis* window, int ndim)
-
-
-cdef inline Size distance(Size stride) noexcept nogil:
-    return max(stride, -stride)
-
-
-cdef inline Size divide_up(Size amount, Size step) noexcept nogil:
-    return (amount + step - 1) // step
-
-
-cdef inline Size round_up(Size amount, Size step) noexcept nogil:
-    return divide_up(amount, step) * step
 
 
 cdef inline Size common_divisor(Size a, Size b) noexcept nogil:

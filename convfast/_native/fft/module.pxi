@@ -23,20 +23,11 @@ from libcpp.atomic cimport atomic
 from convfast._native.fourier cimport *
 from convfast._native.jobs cimport Job, Scratch, borrow_scratch, return_scratch
 from convfast._native.simd cimport *
+from convfast._native.sizes cimport Size, divide_up, round_up
 
 ctypedef fused real:
     float
     double
-
-ctypedef Py_ssize_t Size
-
-
-cdef inline Size divide_up(Size amount, Size step) noexcept nogil:
-    return (amount + step - 1) // step
-
-
-cdef inline Size round_up(Size amount, Size step) noexcept nogil:
-    return divide_up(amount, step) * step
 
 
 cdef inline int binary_exponent(double value) noexcept nogil:

@@ -12,6 +12,7 @@ from libc.string cimport memcpy, memset
 from convfast._native.jobs cimport Job
 from convfast._native.loop cimport Loop, Plane
 from convfast._native.simd cimport *
+from convfast._native.sizes cimport Size, distance, divide_up, even_part, round_up
 
 import numpy as np
 
@@ -24,23 +25,9 @@ ctypedef fused real:
     float
     double
 
-ctypedef Py_ssize_t Size
-
 BYTES = VECTOR_BYTES
 REGISTERS = VECTOR_REGISTERS
 LOADS_SPANS, STORES_SPANS = bool(SPAN_LOADS), bool(MASKED_ACCESS)
-
-
-cdef inline Size distance(Size stride) noexcept nogil:
-    return max(stride, -stride)
-
-
-cdef inline Size divide_up(Size amount, Size step) noexcept nogil:
-    return (amount + step - 1) // step
-
-
-cdef inline Size round_up(Size amount, Size step) noexcept nogil:
-    return divide_up(amount, step) * step
 
 
 cdef inline Size odd_lines(Size amount) noexcept nogil:

@@ -139,7 +139,7 @@ cdef void add_products(const real* weights, Size panel_bytes, Product product, b
     cdef real[2] limits = [-INFINITY, INFINITY]
     cdef Size left = product.term_count
     if left > most or left * panel_bytes > CACHED_WEIGHT_BYTES:
-        product.term_count = divide_up(left, divide_up(left, min(most, CACHED_WEIGHT_BYTES // panel_bytes)))
+        product.term_count = even_part(left, min(most, CACHED_WEIGHT_BYTES // panel_bytes))
     while left:
         product.term_count = min(product.term_count, left)
         if product.term_count == left:

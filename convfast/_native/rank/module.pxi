@@ -15,6 +15,7 @@ from libc.string cimport memcpy, memset
 from convfast._native.loop cimport F4, F8, I2, I8, U1, U2, U8
 from convfast._native.selection cimport *
 from convfast._native.simd cimport *
+from convfast._native.sizes cimport divide_up, even_part, round_up
 
 ctypedef fused cell:
     uint8_t
@@ -50,9 +51,9 @@ cdef void select_in_blocks(const cell* kind, const Selection* selection, const R
     for first in range(min(region.lag, region.columns)):
         plane, row = phase(region, first), 0
         while row < plane.rows:
-            rows, column = even_share(plane.rows - row, selection.block_rows), 0
+            rows, column = even_part(plane.rows - row, selection.block_rows), 0
             while column < plane.columns:
-                columns = even_share(plane.columns - column, selection.block_columns)
+                columns = even_part(plane.columns - column, selection.block_columns)
                 block = part(selection, &plane, row, rows, column, columns)
                 if selection.method != BY_HISTOGRAM:
                     select_by_sorting(kind, selection, &block, workspace)

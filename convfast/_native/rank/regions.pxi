@@ -20,17 +20,8 @@ cdef inline void* claim(Workspace* workspace, Py_ssize_t size) noexcept nogil:
     return <void*>address
 
 
-cdef inline Py_ssize_t round_up(Py_ssize_t value, Py_ssize_t unit) noexcept nogil:
-    return (value + unit - 1) // unit * unit
-
-
 cdef inline Py_ssize_t clamp(Py_ssize_t value, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
     return min(max(value, low), high)
-
-
-cdef inline Py_ssize_t even_share(Py_ssize_t total, Py_ssize_t most) noexcept nogil:
-    """The size of the first of the fewest equal parts."""
-    return (total - 1) // ((total - 1) // most + 1) + 1
 
 
 cdef inline Py_ssize_t cell_rows(const Selection* selection, Py_ssize_t rows) noexcept nogil:
@@ -57,11 +48,11 @@ cdef Region phase(const Region* region, Py_ssize_t first) noexcept nogil:
     """Every `lag`-th column, from column `first`: one channel, or what a dilated window can reach."""
     cdef Region result = region[0]
     cdef Py_ssize_t lag = region.lag
-    result.lag, result.columns = 1, (region.columns - first + lag - 1) // lag
+    result.lag, result.columns = 1, divide_up(region.columns - first, lag)
     result.source, result.source_step = region.source + first * region.source_step, lag * region.source_step
     result.target, result.target_step = region.target + first * region.target_step, lag * region.target_step
-    result.first_element = (max(region.first_element, 0) - first + lag - 1) // lag
-    result.end_element = (max(region.end_element, 0) - first + lag - 1) // lag
+    result.first_element = divide_up(max(region.first_element, 0) - first, lag)
+    result.end_element = divide_up(max(region.end_element, 0) - first, lag)
     return result
 
 
