@@ -41,6 +41,7 @@ include "sorting.pxi"
 include "histogram.pxi"
 include "exchanges.pxi"
 include "network.pxi"
+include "chessboard.pxi"
 
 
 cdef void select_in_blocks(const cell* kind, const Selection* selection, const Region* region,
