@@ -55,9 +55,13 @@ def test_an_unbuilt_tree_says_what_to_do(tmp_path):
 
 
 def test_the_reference_stands_alone():
-    tree = ast.parse((PACKAGE / "reference.py").read_text(encoding="utf-8"))
-    imported = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
-    imported |= {name.name for node in ast.walk(tree) if isinstance(node, ast.Import) for name in node.names}
+    sources = [path.read_text(encoding="utf-8") for path in (PACKAGE / "reference").glob("*.py")]
+    nodes = [node for source in sources for node in ast.walk(ast.parse(source))]
+    imported = {
+        "." * node.level + (node.module or "") for node in nodes if isinstance(node, ast.ImportFrom) and node.level != 1
+    }
+    imported |= {name.name for node in nodes if isinstance(node, ast.Import) for name in node.names}
+    assert imported
     assert {name.partition(".")[0] for name in imported} <= set(sys.stdlib_module_names)
 
 
