@@ -6,27 +6,27 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ._lists import NAN, _at, _build, _indices, _nested, _reversed, _shape, _sum
-from ._windows import _axes, _fill, _slide
+from ._lists import NAN, as_lists, element, flipped, indices_in, shape_of, sum_of, tabulate
+from ._windows import axes_of, fill_of, slide
 
 
 def _by_item(filtering: Callable[..., Any], x: Any, kernel: Any, along: list[int]) -> Any:
     """`filtering` with each item of x and its own kernel, whose axes are put in the order of `along`."""
 
     def item(array: Any, index: Sequence[int]) -> Any:
-        shape = _shape(array)
+        shape = shape_of(array)
         position = [min(at, size - 1) for at, size in zip(index, shape)]
-        return _build(
+        return tabulate(
             [shape[axis] for axis in along],
-            lambda taps: _at(array, [dict(zip(along, taps)).get(axis, at) for axis, at in enumerate(position)]),
+            lambda taps: element(array, [dict(zip(along, taps)).get(axis, at) for axis, at in enumerate(position)]),
         )
 
-    items = [1 if axis in along else max(sizes) for axis, sizes in enumerate(zip(_shape(x), _shape(kernel)))]
-    results = {index: filtering(item(x, index), item(kernel, index)) for index in _indices(items)}
-    sides = dict(zip(along, _shape(next(iter(results.values())))))
-    return _build(
+    items = [1 if axis in along else max(sizes) for axis, sizes in enumerate(zip(shape_of(x), shape_of(kernel)))]
+    results = {index: filtering(item(x, index), item(kernel, index)) for index in indices_in(items)}
+    sides = dict(zip(along, shape_of(next(iter(results.values())))))
+    return tabulate(
         [sides.get(axis, size) for axis, size in enumerate(items)],
-        lambda index: _at(
+        lambda index: element(
             results[tuple(0 if axis in along else at for axis, at in enumerate(index))], [index[axis] for axis in along]
         ),
     )
@@ -49,27 +49,29 @@ def correlate(
     Under `nan="omit"`, each NaN takes the mean of its window's other cells, weighted by `abs(kernel)`. A kernel
     that has more dimensions than `axes` has those of x, and the two broadcast along the other axes.
     """
-    x, kernel, along = _nested(x), _nested(kernel), _axes(axes, len(_shape(_nested(x))))
-    if len(_shape(kernel)) > len(along):
+    x, kernel, along = as_lists(x), as_lists(kernel), axes_of(axes, len(shape_of(as_lists(x))))
+    if len(shape_of(kernel)) > len(along):
         options = {"padding": padding, "border": border, "fill": fill, "stride": stride, "dilation": dilation}
         return _by_item(functools.partial(correlate, nan=nan, **options), x, kernel, along)
-    weights = {tap: _at(kernel, tap) for tap in _indices(_shape(kernel))}
+    weights = {tap: element(kernel, tap) for tap in indices_in(shape_of(kernel))}
 
     def weighted_sum(pairs: list[tuple[Any, Any]]) -> Any:
         if nan != "omit":
-            return _sum([weight * value for weight, value in pairs])
+            return sum_of([weight * value for weight, value in pairs])
         valid = [(weight, value) for weight, value in pairs if value == value]
-        divisor = _sum([abs(weight) for weight, _ in valid])
+        divisor = sum_of([abs(weight) for weight, _ in valid])
         if not divisor:
             return NAN
-        mean = _sum([abs(weight) * value for weight, value in valid]) / divisor
-        return _sum([weight * (value if value == value else mean) for weight, value in pairs])
+        mean = sum_of([abs(weight) * value for weight, value in valid]) / divisor
+        return sum_of([weight * (value if value == value else mean) for weight, value in pairs])
 
-    return _slide(x, weights, _shape(kernel), weighted_sum, padding, border, _fill(fill, nan), stride, dilation, along)
+    return slide(
+        x, weights, shape_of(kernel), weighted_sum, padding, border, fill_of(fill, nan), stride, dilation, along
+    )
 
 
 def convolve(x: Any, kernel: Any, **options: Any) -> Any:
     """`correlate` with the kernel reversed on every filtered axis."""
-    kernel = _nested(kernel)
-    ndim, along = len(_shape(kernel)), _axes(options.get("axes"), len(_shape(_nested(x))))
-    return correlate(x, _reversed(kernel, along if ndim > len(along) else range(ndim)), **options)
+    kernel = as_lists(kernel)
+    ndim, along = len(shape_of(kernel)), axes_of(options.get("axes"), len(shape_of(as_lists(x))))
+    return correlate(x, flipped(kernel, along if ndim > len(along) else range(ndim)), **options)

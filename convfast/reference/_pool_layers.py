@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from ._layers import _every, _Layer
-from ._lists import _at, _build, _mean, _nested, _shape, _sum
+from ._layers import Layer, per_layer_axis
+from ._lists import as_lists, element, mean_of, shape_of, sum_of, tabulate
 
 
 def _pooled(
@@ -24,17 +24,17 @@ def _pooled(
     ceil_mode: bool = False,
     count_include_pad: bool = True,
     channels_last: bool = False,
-) -> tuple[_Layer, dict[tuple[int, ...], list[Any]]]:
+) -> tuple[Layer, dict[tuple[int, ...], list[Any]]]:
     """The layer, and for each output the cells that it is the mean of, with None for padding. A maximum has one."""
-    sides = _every(kernel_size, dimensions)
-    layer = _Layer(x, sides, sides if stride is None else stride, padding, dilation, ceil_mode, channels_last)
+    sides = per_layer_axis(kernel_size, dimensions)
+    layer = Layer(x, sides, sides if stride is None else stride, padding, dilation, ceil_mode, channels_last)
     sources = {}
     for sample, channel, position in layer.places(layer.channels):
         window = layer.window(position).values()
         cells: list[Any] = [layer.index(sample, channel, cell) for cell in window if cell is not None]
         if largest:
-            nans = [cell for cell in cells if _at(layer.x, cell) != _at(layer.x, cell)]
-            cells = nans[-1:] or [max(cells, key=functools.partial(_at, layer.x))]
+            nans = [cell for cell in cells if element(layer.x, cell) != element(layer.x, cell)]
+            cells = nans[-1:] or [max(cells, key=functools.partial(element, layer.x))]
         elif count_include_pad:
             cells += [None] * (len(window) - len(cells))
         sources[layer.index(sample, channel, position)] = cells
@@ -54,14 +54,14 @@ def _pool_layer(
     shape = layer.index(layer.samples, layer.channels, layer.outputs)
 
     def output(index: tuple[int, ...]) -> Any:
-        values = [0 if cell is None else _at(layer.x, cell) for cell in sources[index]]
-        return values[0] if largest else _sum(values) / divisor_override if divisor_override else _mean(values)
+        values = [0 if cell is None else element(layer.x, cell) for cell in sources[index]]
+        return values[0] if largest else sum_of(values) / divisor_override if divisor_override else mean_of(values)
 
     def place_in_plane(index: tuple[int, ...]) -> int:
         position = sources[index][0][layer.batched + (not layer.channels_last) :][:dimensions]
         return sum(place * math.prod(layer.sizes[axis + 1 :]) for axis, place in enumerate(position))
 
-    return (_build(shape, output), _build(shape, place_in_plane)) if return_indices else _build(shape, output)
+    return (tabulate(shape, output), tabulate(shape, place_in_plane)) if return_indices else tabulate(shape, output)
 
 
 def _pool_layer_backward(
@@ -74,11 +74,11 @@ def _pool_layer_backward(
     **options: Any,
 ) -> Any:
     layer, sources = _pooled(largest, dimensions, x, *geometry, **options)
-    grad, dx = _nested(grad), defaultdict(list)
+    grad, dx = as_lists(grad), defaultdict(list)
     for output, cells in sources.items():
         for cell in cells:
-            dx[cell].append(_at(grad, output) / (divisor_override or len(cells)))
-    return _build(_shape(layer.x), lambda index: _sum(dx[index]))
+            dx[cell].append(element(grad, output) / (divisor_override or len(cells)))
+    return tabulate(shape_of(layer.x), lambda index: sum_of(dx[index]))
 
 
 def _in_each_dimension(function: Callable[..., Any], largest: bool) -> list[Callable[..., Any]]:

@@ -8,16 +8,16 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
-from ._lists import NAN, _at, _indices, _is_list, _mean, _nested, _shape, _sum
-from ._windows import _axes, _each, _fill, _slide
+from ._lists import NAN, as_lists, element, indices_in, is_list, mean_of, shape_of, sum_of
+from ._windows import axes_of, fill_of, per_axis, slide
 
 
-def _is_footprint(window: Any) -> bool:
-    return _is_list(window) and (_is_list(window[0]) or isinstance(window[0], bool))
+def is_footprint(window: Any) -> bool:
+    return is_list(window) and (is_list(window[0]) or isinstance(window[0], bool))
 
 
-def _sides(window: Any, count: int) -> list[int]:
-    return _shape(window) if _is_footprint(window) else _each(window, count)
+def sides_of(window: Any, count: int) -> list[int]:
+    return shape_of(window) if is_footprint(window) else per_axis(window, count)
 
 
 def _pool(
@@ -35,10 +35,10 @@ def _pool(
     nan: str = "propagate",
     min_count: int = 1,
 ) -> Any:
-    x, window = _nested(x), _nested(window)
-    along = _axes(axes, len(_shape(x)))
-    sides = _sides(window, len(along))
-    cells = {tap: 1 for tap in _indices(sides) if not _is_footprint(window) or _at(window, tap)}
+    x, window = as_lists(x), as_lists(window)
+    along = axes_of(axes, len(shape_of(x)))
+    sides = sides_of(window, len(along))
+    cells = {tap: 1 for tap in indices_in(sides) if not is_footprint(window) or element(window, tap)}
 
     def reduced(pairs: list[tuple[Any, Any]]) -> Any:
         if not pairs:
@@ -47,7 +47,7 @@ def _pool(
         return reduce(valid) if len(valid) >= min_count and (nan == "omit" or len(valid) == len(pairs)) else NAN
 
     steps = sides if stride is None else stride
-    return _slide(x, cells, sides, reduced, padding, border, _fill(fill, nan), steps, dilation, along, ceil)
+    return slide(x, cells, sides, reduced, padding, border, fill_of(fill, nan), steps, dilation, along, ceil)
 
 
 def max_pool(x: Any, window: Any, **options: Any) -> Any:
@@ -62,12 +62,12 @@ def min_pool(x: Any, window: Any, **options: Any) -> Any:
 
 def avg_pool(x: Any, window: Any, **options: Any) -> Any:
     """The mean of each window's cells."""
-    return _pool(_mean, x, window, **options)
+    return _pool(mean_of, x, window, **options)
 
 
 def sum_pool(x: Any, window: Any, **options: Any) -> Any:
     """The sum of each window's cells."""
-    return _pool(_sum, x, window, **options)
+    return _pool(sum_of, x, window, **options)
 
 
 def _quantile(q: float, values: list[Any]) -> Any:

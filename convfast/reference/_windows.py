@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ._lists import NAN, _at, _build, _is_list, _shape
+from ._lists import NAN, element, is_list, shape_of, tabulate
 
-_FILLED, _IGNORED = "filled", "ignored"
-
-
-def _each(value: Any, count: int) -> list[Any]:
-    return list(value) if _is_list(value) else [value] * count
+FILLED, IGNORED = "filled", "ignored"
 
 
-def _axes(axes: Any, ndim: int) -> list[int]:
-    return list(range(ndim)) if axes is None else [axis % ndim for axis in _each(axes, 1)]
+def per_axis(value: Any, count: int) -> list[Any]:
+    return list(value) if is_list(value) else [value] * count
 
 
-def _pad(padding: Any, span: int) -> Sequence[int]:
+def axes_of(axes: Any, ndim: int) -> list[int]:
+    return list(range(ndim)) if axes is None else [axis % ndim for axis in per_axis(axes, 1)]
+
+
+def margins(padding: Any, span: int) -> Sequence[int]:
     if isinstance(padding, str):
         return {
             "valid": (0, 0),
@@ -27,11 +27,11 @@ def _pad(padding: Any, span: int) -> Sequence[int]:
             "same_after": ((span - 1) // 2, span // 2),
             "causal": (span - 1, 0),
         }[padding]
-    return _each(padding, 2)
+    return per_axis(padding, 2)
 
 
-def _paddings(padding: Any, count: int) -> list[Any]:
-    return [padding] if count == 1 and _is_list(padding) and len(padding) == 2 else _each(padding, count)
+def paddings_of(padding: Any, count: int) -> list[Any]:
+    return [padding] if count == 1 and is_list(padding) and len(padding) == 2 else per_axis(padding, count)
 
 
 def _source(position: int, size: int, after: int, border: str) -> int | str:
@@ -39,9 +39,9 @@ def _source(position: int, size: int, after: int, border: str) -> int | str:
     if 0 <= position < size:
         return position
     if position >= size + after or border == "ignore":
-        return _IGNORED
+        return IGNORED
     if border == "constant":
-        return _FILLED
+        return FILLED
     if border in ("edge", "nearest") or size == 1:
         return 0 if position < 0 else size - 1
     if border == "wrap":
@@ -53,10 +53,12 @@ def _source(position: int, size: int, after: int, border: str) -> int | str:
     raise ValueError(f"unknown border {border!r}")
 
 
-def _reads(size: int, taps: int, padding: Any, border: str, step: int, spacing: int, ceil: bool) -> list[list[Any]]:
+def reads_along(
+    size: int, taps: int, padding: Any, border: str, step: int, spacing: int, ceil: bool
+) -> list[list[Any]]:
     """For each output and tap along one axis: where it reads."""
     span = (taps - 1) * spacing + 1
-    before, after = _pad(padding, span)
+    before, after = margins(padding, span)
     starts = list(range(-before, size + after - span + 1, step))
     following = -before + len(starts) * step
     if ceil and following < size and (not starts or starts[-1] + span < size + after):
@@ -64,7 +66,7 @@ def _reads(size: int, taps: int, padding: Any, border: str, step: int, spacing: 
     return [[_source(start + j * spacing, size, after, border) for j in range(taps)] for start in starts]
 
 
-def _slide(
+def slide(
     x: Any,
     weights: dict[tuple[int, ...], Any],
     sides: Sequence[int],
@@ -78,12 +80,17 @@ def _slide(
     ceil: bool = False,
 ) -> Any:
     """`result` of each window's (weight, value) pairs, for the cells that count."""
-    shape, count = _shape(x), len(axes)
+    shape, count = shape_of(x), len(axes)
     reads = []
     for axis, taps, pad, outside, step, spacing in zip(
-        axes, sides, _paddings(padding, count), _each(border, count), _each(stride, count), _each(dilation, count)
+        axes,
+        sides,
+        paddings_of(padding, count),
+        per_axis(border, count),
+        per_axis(stride, count),
+        per_axis(dilation, count),
     ):
-        reads.append(_reads(shape[axis], taps, pad, outside, step, spacing, ceil))
+        reads.append(reads_along(shape[axis], taps, pad, outside, step, spacing, ceil))
         shape[axis] = len(reads[-1])
 
     def output(index: tuple[int, ...]) -> Any:
@@ -92,12 +99,12 @@ def _slide(
             cell: list[Any] = list(index)
             for axis, read, j in zip(axes, reads, tap):
                 cell[axis] = read[index[axis]][j]
-            if _IGNORED not in cell:
-                pairs.append((weight, fill if _FILLED in cell else _at(x, cell)))
+            if IGNORED not in cell:
+                pairs.append((weight, fill if FILLED in cell else element(x, cell)))
         return result(pairs)
 
-    return _build(shape, output)
+    return tabulate(shape, output)
 
 
-def _fill(fill: Any, nan: str) -> Any:
+def fill_of(fill: Any, nan: str) -> Any:
     return fill if fill is not None else NAN if nan == "omit" else 0
