@@ -1,4 +1,4 @@
-"""Checks a layer's arguments, and describes its arrays in the terms of the compiled jobs."""
+"""Checks a layer's arguments, and finds the axes and strides of its arrays."""
 
 from __future__ import annotations
 
@@ -8,12 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from convfast._engine.compiler.builder import conversion
 from convfast._engine.core import contract
 from convfast._engine.core.geometry import LEAST_PADDING, Geometry
 from convfast._engine.core.outline import Axis, Window
 from convfast._engine.core.validate import Padding, PerAxis, check_numeric, choice, integer, is_sequence, per_axis
-from convfast._engine.runtime import targets
 
 # Larger arrays are fetched ahead. Weights are read in short runs, which the CPU's own prefetching follows less well.
 _NEAR_BYTES, _NEAR_WEIGHT_BYTES = 6 << 20, 1 << 20
@@ -75,17 +73,6 @@ def check_real(dtype: np.dtype, name: str) -> None:
 def unwrapped(value: Any) -> Any:
     """A sequence of one value stands for every axis, as the value does."""
     return value[0] if type(value) is not int and is_sequence(value) and len(value) == 1 else value
-
-
-def round_off_units(work: np.dtype, terms: int) -> float:
-    """How many roundings a sum of so many terms may suffer within the tolerance, if each is as bad as can be."""
-    units = contract.SINGLE_TOLERANCE * 2**24 if work.itemsize == 4 else contract.DOUBLE_TOLERANCE * 2**53
-    return units * (contract.MANY_TAPS_ALLOWANCE if terms > contract.FEW_TAPS else 1)
-
-
-def accumulator_terms(work: np.dtype, terms: int) -> int:
-    """How many terms of such a sum one accumulator may take."""
-    return contract.TERMS_OF_FEW_TAPS if work.itemsize == 4 and terms <= contract.FEW_TAPS else contract.TERMS_PER_SUM
 
 
 class Convention(NamedTuple):
@@ -228,101 +215,3 @@ def check_gradient(grad: np.ndarray, shape: Sequence[int]) -> None:
     check_real(grad.dtype, "grad")
     if grad.shape != tuple(shape):
         raise ValueError(f"grad has shape {grad.shape}, but the layer's result has shape {tuple(shape)}")
-
-
-class Panels(NamedTuple):
-    """How a layer's sums lie in vectors; see `_native/layers/blocks.pxi`."""
-
-    layer: Convolution
-    work: np.dtype
-    vectors: int
-    lanewise: bool
-
-    @property
-    def nbytes(self) -> int:
-        return self.vectors * targets.compiled("layers").BYTES
-
-    @property
-    def width(self) -> int:
-        return self.nbytes // self.work.itemsize
-
-    @property
-    def groups(self) -> int:
-        return -(-self.layer.groups // self.width) if self.lanewise else self.layer.groups
-
-    @property
-    def per_group(self) -> int:
-        return self.layer.outputs if self.lanewise else -(-self.layer.outputs // self.width)
-
-    @property
-    def channel_bytes(self) -> int:
-        """Of one staged cell."""
-        return self.nbytes if self.lanewise else self.work.itemsize
-
-    def _strides(self, dtype: np.dtype, cells: list[int], group: int, output: int, **rest: int) -> dict[str, Any]:
-        reader = {"gather": 0, "convert": 0, "itemsize": dtype.itemsize}
-        if dtype != self.work:
-            reader["gather"], reader["convert"] = conversion(dtype, self.work)
-        if self.lanewise:
-            across = {"group": group * self.width, "panel": output, "lane": group}
-        else:
-            across = {"group": group, "panel": output * self.width, "lane": output}
-        return {**reader, "cells": cells, "far": False, "offset": 0, "channel": 0, **across, **rest}
-
-    def source(self, array: Cells) -> dict[str, Any]:
-        return self._strides(
-            array.dtype, array.cells, self.layer.inputs * array.channel, 0, channel=array.channel, far=array.far
-        )
-
-    def target(self, array: Cells) -> dict[str, Any]:
-        return self._strides(array.dtype, array.cells, self.layer.outputs * array.channel, array.channel, far=array.far)
-
-    def weights(self, array: Kernels) -> dict[str, Any]:
-        return self._strides(
-            array.dtype, [array.input, *array.taps], array.group, array.output, offset=array.offset, far=array.far
-        )
-
-    def compiled(
-        self,
-        block: Sequence[int],
-        chunk: int,
-        cycles: float,
-        source: Cells,
-        target: Cells,
-        weights: dict[str, Any],
-        bias: Array | None = None,
-        split: Sequence[bool] = (False,) * 4,
-        planar: bool = False,
-        limits: tuple[float, float] = (-math.inf, math.inf),
-        terms: int | None = None,
-        in_place: tuple[bool, bool] = (False, False),
-    ) -> Any:
-        """The `Layer` that jobs take. Each sum has so many `terms`, by default one for each of its weights."""
-        terms = terms or self.layer.inputs * self.layer.taps
-        biases = Cells(self.work, [0] * 4, 0) if bias is None else Cells(bias.dtype, [0] * 4, bias.strides[-1])
-        axes = zip(self.layer.axes, block, split)
-        return targets.compiled("layers").Layer(
-            {
-                "axes": [{**axis._asdict(), "block": side, "split": apart} for axis, side, apart in axes],
-                "source": self.source(source),
-                "target": self.target(target),
-                "weights": weights,
-                "bias": self.target(biases),
-                "itemsize": self.work.itemsize,
-                "groups": self.groups,
-                "panels": self.per_group,
-                "lanes": self.layer.groups if self.lanewise else self.layer.outputs,
-                "vectors": self.vectors,
-                "channels": self.layer.inputs,
-                "chunk": chunk,
-                "lanewise": self.lanewise,
-                "planar": planar,
-                "reads_in_place": in_place[0],
-                "writes_in_place": in_place[1],
-                "floor": limits[0],
-                "ceiling": limits[1],
-                "terms": accumulator_terms(self.work, terms),
-                "units": int(round_off_units(self.work, terms)) - 2,  # for a rounded weight, and the second order
-                "nanoseconds": cycles / 4,
-            }
-        )

@@ -15,7 +15,8 @@ from convfast._engine.runtime import targets
 from convfast._engine.runtime.plan import run_job
 from convfast.filters import correlate
 from convfast.nn import _schedule
-from convfast.nn._layouts import Array, Cells, Convention, Convolution, Kernels, Panels, round_off_units
+from convfast.nn._layouts import Array, Cells, Convention, Convolution, Kernels
+from convfast.nn._panels import Panels, round_off_units
 
 Store = dict[Any, np.ndarray]  # prepared weights that outlive a call
 

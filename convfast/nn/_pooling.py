@@ -17,7 +17,8 @@ from convfast._engine.runtime import targets
 from convfast._engine.runtime.cache import for_layouts
 from convfast._engine.runtime.plan import Plan, run_job
 from convfast.nn import _kinds, _schedule
-from convfast.nn._layouts import Array, Convention, Convolution, check_gradient, round_off_units, unwrapped
+from convfast.nn._layouts import Array, Convention, Convolution, check_gradient, unwrapped
+from convfast.nn._panels import round_off_units
 from convfast.nn._passes import narrowed, readable_gradient, spreading
 
 STAGED_TAPS = 1 << 16  # a larger window is searched alone, so that neither a tile nor its scratch grows with it

@@ -10,7 +10,8 @@ import numpy as np
 
 from convfast._engine.core.outline import Window
 from convfast._engine.runtime import targets
-from convfast.nn._layouts import Convolution, Panels, accumulator_terms, overlap, round_off_units
+from convfast.nn._layouts import Convolution, overlap
+from convfast.nn._panels import Panels, accumulator_terms, round_off_units
 
 # For one vector.
 MULTIPLY_ADD, COMPARISON, COPY, TALLY, TRANSFORM = 0.5, 3, 5, 25, 100
