@@ -6,8 +6,8 @@ from PIL import Image
 from skimage import data
 
 from convfast import kernels
-from convfast.cli.commands import format_weights, whole_numbers
 from convfast.cli.kernel_choice import FORMULAS, LIBRARY, Kernel, choose
+from convfast.cli.kernel_text import format_weights, whole_numbers
 from convfast.cli.sheet import contact_sheet, kernel_tiles
 
 SIDE = 192

@@ -17,6 +17,7 @@ from convfast.cli import batch, formats
 from convfast.cli.destinations import Guard, name_results, save
 from convfast.cli.effects import POOLS, filter_pages, is_median, pool_pages, sums_to_zero
 from convfast.cli.kernel_choice import ALL_FORMULAS, LIBRARY, Kernel, choose
+from convfast.cli.kernel_text import format_weights, inline_form
 from convfast.cli.messages import concerning, tell
 from convfast.cli.pages import PLANE, Page, cast
 
@@ -103,13 +104,6 @@ def make_sheet(options: Namespace) -> int:
     return 0
 
 
-def format_weights(weights: np.ndarray) -> str:
-    """Aligned rows, which read back as the same kernel if it is real."""
-    cells = [[str(weight + 0).removesuffix(".0") for weight in row] for row in weights.tolist()]
-    width = max(len(cell) for row in cells for cell in row)
-    return "\n".join(" ".join(cell.rjust(width) for cell in row) for row in cells)
-
-
 def show_kernels(options: Namespace) -> int:
     if options.kernel:
         kernels = _kernels(options.kernel)
@@ -125,18 +119,6 @@ def show_kernels(options: Namespace) -> int:
     width = max(map(len, summaries))
     print("\n".join(f"{name:{width}}  {summary}" for name, summary in summaries.items()))
     return 0
-
-
-def whole_numbers(weights: np.ndarray) -> tuple[np.ndarray, int]:
-    """A fixed kernel as integers and their divisor."""
-    divisor = round(1 / np.abs(weights[weights != 0]).min(initial=1))
-    return np.rint(weights * divisor), divisor
-
-
-def inline_form(weights: np.ndarray) -> str:
-    integers, divisor = whole_numbers(weights)
-    rows = "; ".join(" ".join(row.split()) for row in format_weights(integers).splitlines())
-    return f"[{rows}]" + (f"/{divisor}" if divisor > 1 else "")
 
 
 def _print_facts(**facts: object) -> None:

@@ -1,4 +1,4 @@
-"""Reads a matrix as people type it and spreadsheets save it. What could mean two things is refused with its line."""
+"""Kernels as text, as people type them and spreadsheets save them. What is ambiguous is refused with its line."""
 
 from __future__ import annotations
 
@@ -55,6 +55,25 @@ def parse_file(text: str) -> np.ndarray:
     matrix = _matrix(rows, "," if semicolons else ".")
     _check_not_numbered(rows, has_corner=bool(_EMPTY_CELL.match(title)) and not _EMPTY_CELL.match(lines[0][1]))
     return matrix
+
+
+def format_weights(weights: np.ndarray) -> str:
+    """Aligned rows, which read back as the same kernel if it is real."""
+    cells = [[str(weight + 0).removesuffix(".0") for weight in row] for row in weights.tolist()]
+    width = max(len(cell) for row in cells for cell in row)
+    return "\n".join(" ".join(cell.rjust(width) for cell in row) for row in cells)
+
+
+def whole_numbers(weights: np.ndarray) -> tuple[np.ndarray, int]:
+    """A fixed kernel as integers and their divisor."""
+    divisor = round(1 / np.abs(weights[weights != 0]).min(initial=1))
+    return np.rint(weights * divisor), divisor
+
+
+def inline_form(weights: np.ndarray) -> str:
+    integers, divisor = whole_numbers(weights)
+    rows = "; ".join(" ".join(row.split()) for row in format_weights(integers).splitlines())
+    return f"[{rows}]" + (f"/{divisor}" if divisor > 1 else "")
 
 
 def _check_not_numbered(rows: list[Row], has_corner: bool) -> None:
