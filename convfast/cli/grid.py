@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from convfast._engine.core.geometry import Geometry
+
 UNMOVED = np.eye(3)
 TRANSPOSED = UNMOVED[[1, 0, 2]]
 
@@ -46,17 +48,8 @@ def from_centres(grid: np.ndarray) -> np.ndarray:
 
 def margins(padding: Any, window: Sequence[int]) -> list[tuple[int, int]]:
     """The cells that a padding adds before and after the rows, and the columns."""
-    pairs = []
-    for each, side in zip([padding] * 2 if isinstance(padding, str) else padding, window):
-        named = {
-            "valid": (0, 0),
-            "full": (side - 1, side - 1),
-            "same": (side // 2, (side - 1) // 2),
-            "same_after": ((side - 1) // 2, side // 2),
-            "causal": (side - 1, 0),
-        }
-        pairs.append(named[each] if isinstance(each, str) else (each, each) if isinstance(each, int) else each)
-    return pairs
+    axes = Geometry(2, (0, 1), padding, "constant", 1, 1).window(window, window, "window")  # on an image of one window
+    return [(axis.before, axis.after) for axis in axes]
 
 
 def of_windows(padding: Any, window: Sequence[int], stride: Sequence[int]) -> np.ndarray:
