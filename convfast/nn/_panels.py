@@ -9,20 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from convfast._engine.compiler.builder import conversion
-from convfast._engine.core import contract
+from convfast._engine.core.contract import accumulator_terms, round_off_units
 from convfast._engine.runtime import targets
 from convfast.nn._layouts import Array, Cells, Convolution, Kernels
-
-
-def round_off_units(work: np.dtype, terms: int) -> float:
-    """How many roundings a sum of so many terms may suffer within the tolerance, if each is as bad as can be."""
-    units = contract.SINGLE_TOLERANCE * 2**24 if work.itemsize == 4 else contract.DOUBLE_TOLERANCE * 2**53
-    return units * (contract.MANY_TAPS_ALLOWANCE if terms > contract.FEW_TAPS else 1)
-
-
-def accumulator_terms(work: np.dtype, terms: int) -> int:
-    """How many terms of such a sum one accumulator may take."""
-    return contract.TERMS_OF_FEW_TAPS if work.itemsize == 4 and terms <= contract.FEW_TAPS else contract.TERMS_PER_SUM
 
 
 class Panels(NamedTuple):
@@ -116,8 +105,9 @@ class Panels(NamedTuple):
                 "writes_in_place": in_place[1],
                 "floor": limits[0],
                 "ceiling": limits[1],
-                "terms": accumulator_terms(self.work, terms),
-                "units": int(round_off_units(self.work, terms)) - 2,  # for a rounded weight, and the second order
+                "terms": accumulator_terms(self.work.itemsize, terms),
+                # Less a unit for a rounded weight, and one for the second order.
+                "units": int(round_off_units(self.work.itemsize, terms)) - 2,
                 "nanoseconds": cycles / 4,
             }
         )

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from convfast._engine.core.contract import MOST_LAYER_TERMS, TERMS_OF_FEW_TAPS
+from convfast._engine.core.contract import MOST_LAYER_TERMS, TERMS_OF_FEW_TAPS, round_off_units
 from convfast._engine.core.dtypes import FLOAT64, UINT8, natural_float
 from convfast._engine.core.outline import Axis
 from convfast._engine.runtime import targets
@@ -16,7 +16,7 @@ from convfast._engine.runtime.plan import run_job
 from convfast.filters import correlate
 from convfast.nn import _schedule
 from convfast.nn._layouts import Array, Cells, Convention, Convolution, Kernels
-from convfast.nn._panels import Panels, round_off_units
+from convfast.nn._panels import Panels
 
 Store = dict[Any, np.ndarray]  # prepared weights that outlive a call
 
@@ -209,7 +209,7 @@ def spreading(layer: Convolution, dtype: np.dtype, lanewise: bool | None, narrow
     """
     schedule = _schedule.spread(_schedule.choose_panels(layer, dtype, lanewise=lanewise), narrow)
     roundings = schedule.chunk + layer.overlap * _schedule.divide_up(layer.inputs, schedule.chunk) + 2
-    if roundings > round_off_units(dtype, layer.overlap * layer.inputs):
+    if roundings > round_off_units(dtype.itemsize, layer.overlap * layer.inputs):
         return _schedule.spread(_schedule.choose_panels(layer, FLOAT64, lanewise=lanewise), narrow)
     return schedule
 

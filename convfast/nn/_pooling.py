@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from convfast._engine.core.contract import round_off_units
 from convfast._engine.core.dtypes import FLOAT64, INT64, natural_float
 from convfast._engine.core.outline import Window
 from convfast._engine.core.validate import Padding, PerAxis, flag, integer
@@ -18,7 +19,6 @@ from convfast._engine.runtime.cache import for_layouts
 from convfast._engine.runtime.plan import Plan, run_job
 from convfast.nn import _kinds, _schedule
 from convfast.nn._layouts import Array, Convention, Convolution, check_gradient, unwrapped
-from convfast.nn._panels import round_off_units
 from convfast.nn._passes import narrowed, readable_gradient, spreading
 
 STAGED_TAPS = 1 << 16  # a larger window is searched alone, so that neither a tile nor its scratch grows with it
@@ -157,7 +157,7 @@ def _plan_routing(
     items, channels = (samples.size, layer.groups) if options.channels_last else (samples.size * layer.groups, 1)
     outputs, cells = math.prod(axis.outputs for axis in axes), math.prod(axis.size for axis in axes)
     work = natural_float(x.dtype)
-    work = work if layer.overlap < round_off_units(work, layer.overlap) else FLOAT64
+    work = work if layer.overlap < round_off_units(work.itemsize, layer.overlap) else FLOAT64
     return work, (items, outputs, channels), (items, cells, channels)
 
 

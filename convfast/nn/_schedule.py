@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from convfast._engine.core.contract import FEW_TAPS, TERMS_PER_SUM, accumulator_terms, round_off_units
 from convfast._engine.core.outline import Window
 from convfast._engine.runtime import targets
 from convfast.nn._layouts import Convolution, overlap
-from convfast.nn._panels import Panels, accumulator_terms, round_off_units
+from convfast.nn._panels import Panels
 
 # For one vector.
 MULTIPLY_ADD, COMPARISON, COPY, TALLY, TRANSFORM = 0.5, 3, 5, 25, 100
@@ -121,7 +122,8 @@ def direct(panels: Panels, kept: bool, term_cycles: float = MULTIPLY_ADD) -> Sch
     extents, terms = [axis.outputs for axis in layer.axes], layer.inputs * layer.taps
     sums = panels.groups * panels.per_group
     cell_cycles = panels.vectors * (terms * term_cycles + COPY)
-    chunk = _channel_chunk(panels, min(40960 // panels.nbytes, 256))
+    cached_terms = targets.compiled("layers").MOST_CACHED_WEIGHT_BYTES // panels.nbytes
+    chunk = _channel_chunk(panels, min(cached_terms, TERMS_PER_SUM))
 
     def options() -> Iterator[Schedule]:
         for block in blocks_of(extents, layer.axes, min(int(LONGEST_TILE / cell_cycles) + 1, MOST_CELLS)):
@@ -160,9 +162,9 @@ def suits_planes(layer: Convolution) -> bool:
 
 
 def suits_winograd(layer: Convolution) -> bool:
-    """With 255 taps or fewer, the tolerance is too tight for its round-off."""
+    """With few taps, the tolerance is too tight for its round-off."""
     square = all(axis.taps == 3 and axis.stride == axis.dilation == 1 for axis in layer.axes[2:])
-    return square and layer.axes[1].taps <= 7 and 255 < layer.inputs * layer.taps <= 9 * 4096
+    return square and layer.axes[1].taps <= 7 and FEW_TAPS < layer.inputs * layer.taps <= 9 * 4096
 
 
 def winograd(layer: Convolution, work: np.dtype, kept: bool) -> Schedule:
@@ -268,8 +270,8 @@ def gather(layer: Convolution, work: np.dtype) -> Gathering:
     panels = choose_panels(layer, work)
     extents, weights = [axis.outputs for axis in layer.axes], layer.groups * layer.inputs * layer.outputs * layer.taps
     # A sum's roundings: one for each term of an accumulator, each bank of a share, each of 16 shares, and the result.
-    terms = accumulator_terms(work, layer.cells)
-    banks = min(int(round_off_units(work, layer.cells)) - terms - 17, 1024)
+    terms = accumulator_terms(work.itemsize, layer.cells)
+    banks = min(int(round_off_units(work.itemsize, layer.cells)) - terms - 17, 1024)
 
     def options(chunk: int, band: int) -> Iterator[Gathering]:
         rows = chunk * layer.taps * band

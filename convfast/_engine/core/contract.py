@@ -40,3 +40,14 @@ KEPT_ENTRIES, KEPT_BYTES = 1024, 32 << 20  # in the cache
 # Of a layer's float32 sum; a longer one is made in float64. Its banks take at least 80 terms on average, so the worst
 # case is TERMS_PER_SUM + 1,251 banks + 1 for the rounded weight = 1,508 units of the 1,677.
 MOST_LAYER_TERMS = 100_000
+
+
+def round_off_units(itemsize: int, terms: int) -> float:
+    """The tolerance for a sum of so many terms, in the units above."""
+    units = SINGLE_TOLERANCE * 2**24 if itemsize == 4 else DOUBLE_TOLERANCE * 2**53
+    return units * (MANY_TAPS_ALLOWANCE if terms > FEW_TAPS else 1)
+
+
+def accumulator_terms(itemsize: int, terms: int) -> int:
+    """How many terms of such a sum one accumulator may take, unless it is part of a ratio."""
+    return TERMS_OF_FEW_TAPS if itemsize == 4 and terms <= FEW_TAPS else TERMS_PER_SUM

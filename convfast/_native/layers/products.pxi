@@ -5,6 +5,8 @@ cdef enum:
     # Registers that hold sums; the rest hold weights and one value.
     SUM_REGISTERS = 3 * VECTOR_REGISTERS >> 2
 
+MOST_CACHED_WEIGHT_BYTES = CACHED_WEIGHT_BYTES
+
 # sums[places[i]] = start + the sum over k of source[rows[i] + terms[k]] * weights[k]. Sums, start and each weight
 # are a panel wide; a source is one number, or in a lanewise layer a panel too.
 cdef struct Product:
