@@ -4,27 +4,20 @@ from __future__ import annotations
 
 import copy
 import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from convfast._engine.core.dtypes import FLOAT64, natural_float
-from convfast._engine.core.validate import as_array, is_instance
+from convfast._engine.core.validate import as_array
+from convfast._engine.frontend.adapters.masked import masked_like
+from convfast._engine.frontend.kinds import is_lazy, is_masked
 from convfast._engine.runtime import threads
 from convfast.nn._layouts import check_real
 
 # Takes plain arrays and `workers`. Its first result, which may be None, has x's samples; the rest are sums over them.
 Pass = Callable[..., Sequence[Any]]
-
-
-def _is_masked(value: Any) -> bool:
-    return is_instance(value, "numpy.ma", "MaskedArray")
-
-
-def is_lazy(value: Any) -> bool:
-    return is_instance(value, "dask.array", "Array")
 
 
 def with_nan(array: np.ndarray, mask: np.ndarray, name: str) -> np.ndarray:
@@ -39,12 +32,7 @@ def plain(value: Any, name: str) -> np.ndarray:
     if is_lazy(value):
         value = value.compute()
     array = as_array(value, name)
-    return with_nan(array, value.mask, name) if _is_masked(value) else array
-
-
-def _masked(result: Any) -> Any:
-    """Indices stay plain."""
-    return result if result is None or result.dtype.kind != "f" else np.ma.MaskedArray(result, np.isnan(result))
+    return with_nan(array, value.mask, name) if is_masked(value) else array
 
 
 def adapted(function: Pass, dimensions: int, workers: int | None, **arrays: Any) -> Sequence[Any]:
@@ -56,7 +44,12 @@ def adapted(function: Pass, dimensions: int, workers: int | None, **arrays: Any)
     if any(map(is_lazy, arrays.values())):
         return _lazily(function, dimensions, workers, arrays)
     results = function(**{name: plain(array, name) for name, array in arrays.items()}, workers=workers)
-    return list(map(_masked, results)) if any(map(_is_masked, arrays.values())) else results
+    model = next(filter(is_masked, (arrays["x"], *arrays.values())), None)
+    if model is None:
+        return results
+    return [  # indices stay plain
+        each if each is None or each.dtype.kind != "f" else masked_like(model, each, np.isnan(each)) for each in results
+    ]
 
 
 def _total(*parts: np.ndarray) -> np.ndarray:
@@ -70,11 +63,12 @@ def _lazily(function: Pass, dimensions: int, workers: int | None, given: dict[st
     import dask
     import dask.array as da
 
+    from convfast._engine.frontend.adapters.dask import check_chunks
+
     arrays = {}
     for name, value in given.items():
-        array = value if is_lazy(value) else da.from_array(value if _is_masked(value) else as_array(value, name), -1)
-        if any(map(math.isnan, array.shape)):
-            raise ValueError(f"{name} is a Dask array with unknown chunk sizes; call compute_chunk_sizes() on it first")
+        array = value if is_lazy(value) else da.from_array(value if is_masked(value) else as_array(value, name), -1)
+        check_chunks(array, name)
         arrays[name] = array
     x = arrays["x"]
     batched = x.ndim == dimensions + 2
@@ -83,7 +77,7 @@ def _lazily(function: Pass, dimensions: int, workers: int | None, given: dict[st
             raise ValueError(f"{name} has shape {array.shape}, which does not suit x of shape {x.shape}")
 
     def empty_batch(array: Any) -> np.ndarray:
-        make = np.ma.empty if _is_masked(array._meta) else np.empty
+        make = np.ma.empty if is_masked(array._meta) else np.empty
         return make((0, *array.shape[batched:]), array.dtype)
 
     # The function is copied, as the weights may change before it runs. Dask already runs a task on each core.

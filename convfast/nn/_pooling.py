@@ -13,6 +13,7 @@ from convfast._engine.core.dtypes import FLOAT64, INT64, natural_float
 from convfast._engine.core.outline import Window
 from convfast._engine.core.validate import Padding, PerAxis, flag, integer
 from convfast._engine.frontend.call import call
+from convfast._engine.frontend.kinds import is_lazy
 from convfast._engine.ops.pool.request import PoolRequest
 from convfast._engine.runtime import targets
 from convfast._engine.runtime.cache import for_layouts
@@ -70,10 +71,8 @@ class PoolOptions(NamedTuple):
 
 
 def _divided(sums: Any, divisor: int) -> Any:
-    if _kinds.is_lazy(sums):
+    if is_lazy(sums):
         return sums.map_blocks(_divided, divisor, meta=sums._meta)
-    if not isinstance(sums, np.ndarray):
-        return sums / divisor
     result = sums.copy()  # NumPy's own division would mask an infinity in a masked array
     np.asarray(result)[...] /= divisor
     return result

@@ -105,3 +105,11 @@ def test_mistakes_are_found_at_the_call():
         nn.conv_transpose1d(x, weight * np.nan)
     with pytest.raises(ValueError, match="unknown chunk sizes"):
         nn.conv_transpose1d(x[x[:, 0, 0] > 0], weight)
+
+
+@pytest.mark.parametrize("kind", LAYERS)
+def test_the_fill_value_is_kept(kind, rng):
+    x, forward, backward = random_layer(rng, kind)
+    x = np.ma.array(x, fill_value=-9)
+    y = forward(x)[0]
+    assert {each.fill_value for each in (y, *backward(y.data, x), *backward(y, x.data))} == {-9}

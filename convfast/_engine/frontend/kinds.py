@@ -29,6 +29,14 @@ LABELLED_KINDS = [
 ]
 
 
+def is_masked(value: Any) -> bool:
+    return is_instance(value, "numpy.ma", "MaskedArray")
+
+
+def is_lazy(value: Any) -> bool:
+    return is_instance(value, "dask.array", "Array")
+
+
 def adapter_for(value: Any, kinds: list[tuple[str, str, str]]) -> ModuleType | None:
     if value is not None and type(value) is not np.ndarray:
         for module, name, adapter in kinds:

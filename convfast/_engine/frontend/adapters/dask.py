@@ -65,11 +65,15 @@ def _chunk(block: np.ndarray, call: Call, cuts: Sequence[_Cuts], block_id: tuple
     return call(block)[(..., *kept)]
 
 
+def check_chunks(array: Any, name: str) -> None:
+    if any(map(math.isnan, array.shape)):
+        raise ValueError(f"{name} is a Dask array with unknown chunk sizes; call {name}.compute_chunk_sizes() first")
+
+
 def adapt(call: Call, x: Any) -> Any:
     if call.out is not None:
         raise ValueError("out cannot be used with a Dask array, whose result is lazy; use dask.array.store on it")
-    if any(map(math.isnan, x.shape)):
-        raise ValueError("x is a Dask array with unknown chunk sizes; call x.compute_chunk_sizes() first")
+    check_chunks(x, "x")
     shape, dtype, windows, coupled, _ = call.outline(np.broadcast_to(np.empty((), x.dtype), x.shape))
     stacked = len(shape) - x.ndim
     cuts = [

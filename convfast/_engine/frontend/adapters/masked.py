@@ -20,7 +20,11 @@ def _fill_value(x: np.ma.MaskedArray, dtype: np.dtype) -> Any:
     return None if dtype.kind != "b" and float(np.finfo(dtype).max) < abs(value) < np.inf else value
 
 
+def masked_like(x: np.ma.MaskedArray, result: np.ndarray, mask: np.ndarray) -> np.ma.MaskedArray:
+    return np.ma.MaskedArray(result, mask, fill_value=_fill_value(x, result.dtype))
+
+
 def adapt(call: Call, x: np.ma.MaskedArray) -> np.ndarray:
     check_numeric(x.dtype, "x")
     result, mask = call.on_masked(np.asarray(x.data), np.broadcast_to(x.mask, x.shape))
-    return np.ma.MaskedArray(result, mask, fill_value=_fill_value(x, result.dtype)) if call.out is None else result
+    return masked_like(x, result, mask) if call.out is None else result

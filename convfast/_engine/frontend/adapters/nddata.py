@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from convfast._engine.core.validate import is_instance
 from convfast._engine.frontend.adapters.quantity import store_in_unit
+from convfast._engine.frontend.kinds import is_lazy
 from convfast._engine.frontend.labelled import LabelledCall
 
 
 def _masking(data: Any) -> Any:
     """The module that masks such arrays."""
-    return (sys.modules["dask.array"] if is_instance(data, "dask.array", "Array") else np).ma
+    return (sys.modules["dask.array"] if is_lazy(data) else np).ma
 
 
 def adapt(call: LabelledCall, x: Any) -> Any:
