@@ -173,7 +173,9 @@ def conv(
         threads.checked(workers)
     if type(x) is not np.ndarray:
         call = _ConvCall(None, workers, weight, bias, options, activation, store)
-        return _kinds.adapted(call.on_samples, options[1], workers, x=x)[0] if options[0] else call(x)
+        return (
+            _kinds.adapted(call.on_samples, options[1], workers, x=x)[0] if options[0] else call(_kinds.unlabelled(x))
+        )
     dtype = _work(x)
     if store is not None and weight.dtype is not dtype:
         if dtype not in store:

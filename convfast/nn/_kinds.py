@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from convfast._engine.core.dtypes import FLOAT64, natural_float
-from convfast._engine.core.validate import as_array
+from convfast._engine.core.validate import as_array, is_instance
 from convfast._engine.frontend.adapters.masked import masked_like
 from convfast._engine.frontend.kinds import is_lazy, is_masked
 from convfast._engine.runtime import threads
@@ -25,10 +25,20 @@ def with_nan(array: np.ndarray, mask: np.ndarray, name: str) -> np.ndarray:
     return np.where(mask, np.nan, array.astype(natural_float(array.dtype)))
 
 
+def unlabelled(value: Any) -> Any:
+    """With an astropy mask as NumPy's, since `as_array` would drop it with the labels."""
+    if is_instance(value, "astropy.utils.masked", "Masked"):
+        return np.ma.MaskedArray(np.asarray(value.unmasked), value.mask)
+    if is_instance(value, "astropy.nddata", "NDData"):
+        return value.data if value.mask is None else np.ma.MaskedArray(np.asarray(value.data), value.mask)
+    return value
+
+
 def plain(value: Any, name: str) -> np.ndarray:
     """As a plain array, with NaN for a masked element."""
     if type(value) is np.ndarray:
         return value
+    value = unlabelled(value)
     if is_lazy(value):
         value = value.compute()
     array = as_array(value, name)
@@ -41,6 +51,7 @@ def adapted(function: Pass, dimensions: int, workers: int | None, **arrays: Any)
         threads.checked(workers)
     if all(type(array) is np.ndarray for array in arrays.values()):
         return function(**arrays, workers=workers)
+    arrays = {name: unlabelled(array) for name, array in arrays.items()}
     if any(map(is_lazy, arrays.values())):
         return _lazily(function, dimensions, workers, arrays)
     results = function(**{name: plain(array, name) for name, array in arrays.items()}, workers=workers)

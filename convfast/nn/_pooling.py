@@ -79,6 +79,7 @@ def _divided(sums: Any, divisor: int) -> Any:
 
 
 def pool(x: Any, options: tuple[Any, ...], workers: int | None) -> Any:
+    x = x if type(x) is np.ndarray else _kinds.unlabelled(x)
     return call(PoolOptions, options, x, unwrapped(options[2]), None, workers)
 
 

@@ -101,3 +101,19 @@ def test_a_masked_kernel_is_refused():
 def test_fill_value(source, value, dtype, expected):
     result = cf.max_filter(np.ma.array([1, 2, 3], source, mask=[0, 1, 0], fill_value=value), 1, dtype=dtype)
     assert_array_equal(result.fill_value, np.ma.array(result.data, fill_value=expected).fill_value)
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda x: cf.nn.conv1d(x, np.ones((9, 1, 2)), groups=9),
+        lambda x: cf.nn.conv_transpose1d(x, np.ones((9, 1, 2)), groups=9),
+        lambda x: cf.nn.max_pool1d(x, 2),
+        lambda x: cf.nn.avg_pool1d_backward(x, np.ones((9, 24)), 2),
+    ],
+)
+def test_layers_honour_masks(layer, image, frame):
+    expected = layer(image)
+    assert expected.mask.any()
+    for x in Masked(image), Masked(image) * u.adu, frame, NDData(image.data, mask=image.mask):
+        assert layer(x).tolist() == expected.tolist()
