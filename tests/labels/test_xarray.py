@@ -124,3 +124,11 @@ def test_explain_takes_names(field, lazily):
 
 def test_layers_read_plain_values(field):
     assert type(cf.nn.max_pool2d(field, 2)) is np.ndarray
+
+
+@pytest.mark.parametrize(("stride", "chunks"), [(1, (16, 16, 2)), (2, (8, 8, 1))])
+def test_a_short_last_chunk_leaves_the_chunks_even(rng, stride, chunks):
+    x = xr.DataArray(rng.random(34), dims="time")
+    result = cf.gaussian_filter(x.chunk(16), 1, stride=stride)
+    assert result.chunks == (chunks,)
+    xr.testing.assert_allclose(result.compute(), cf.gaussian_filter(x, 1, stride=stride))

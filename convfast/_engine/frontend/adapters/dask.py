@@ -65,6 +65,14 @@ def _chunk(block: np.ndarray, call: Call, cuts: Sequence[_Cuts], block_id: tuple
     return call(block)[(..., *kept)]
 
 
+def _evened(chunks: tuple[int, ...]) -> tuple[int, ...]:
+    """With a long last chunk cut to the size of the others, if they are equal, as Zarr needs."""
+    if len(set(chunks[:-1])) != 1 or chunks[-1] <= chunks[0]:
+        return chunks
+    count, rest = divmod(sum(chunks), chunks[0])
+    return chunks[:1] * count + (rest,) * bool(rest)
+
+
 def check_chunks(array: Any, name: str) -> None:
     if any(map(math.isnan, array.shape)):
         raise ValueError(f"{name} is a Dask array with unknown chunk sizes; call {name}.compute_chunk_sizes() first")
@@ -87,7 +95,7 @@ def adapt(call: Call, x: Any) -> Any:
         allow_rechunk=False,
     )
     meta = np.empty((0,) * len(shape), dtype)
-    return da.map_blocks(
+    result = da.map_blocks(
         # Dask already runs a task on each core. The call is copied, as a kernel may change before it runs.
         functools.partial(_chunk, call=copy.deepcopy(dataclasses.replace(call, workers=call.workers or 1)), cuts=cuts),
         extended,
@@ -96,3 +104,5 @@ def adapt(call: Call, x: Any) -> Any:
         new_axis=[0] if stacked else None,
         meta=np.ma.array(meta) if np.ma.isMaskedArray(x._meta) else meta,
     )
+    evened = tuple(map(_evened, result.chunks))
+    return result if evened == result.chunks else result.rechunk(evened)
