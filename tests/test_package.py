@@ -39,6 +39,12 @@ def test_examples_in_the_docs(page):
         exec(block, {})
 
 
+def test_the_examples_of_layers_run_in_turn():
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/layers.md").read_text(encoding="utf-8"), re.DOTALL)
+    assert blocks
+    exec("".join(blocks), {})
+
+
 def test_importing_needs_only_numpy():
     loaded = python(
         "import sys, numpy; old = set(sys.modules); import convfast; print(*set(sys.modules) - old)"

@@ -74,7 +74,7 @@ def conv2d(
     padding: an int, one int or (before, after) pair per axis, "valid", "causal", or TensorFlow's "same".
     channels_last: x is N×H×W×C and weight H×W×I×O, as in Keras.
     activation: None, "relu" or "relu6".
-    method: "auto", or "direct" to rule out Winograd's algorithm.
+    method: "auto", or "direct" to rule out Winograd's algorithm and the FFT.
 
     >>> conv2d([[[1, 2, 3], [4, 5, 6]]], [[[[1, -1]]], [[[1, 1]]]], [0, 10])
     array([[[-1., -1.],
