@@ -11,7 +11,6 @@ import numpy as np
 
 from convfast._engine.core.dtypes import FLOAT64, natural_float
 from convfast._engine.core.validate import as_array, is_instance
-from convfast._engine.frontend.adapters.masked import masked_like
 from convfast._engine.frontend.kinds import is_lazy, is_masked
 from convfast._engine.runtime import threads
 from convfast.nn._layouts import check_real
@@ -58,6 +57,8 @@ def adapted(function: Pass, dimensions: int, workers: int | None, **arrays: Any)
     model = next(filter(is_masked, (arrays["x"], *arrays.values())), None)
     if model is None:
         return results
+    from convfast._engine.frontend.adapters.masked import masked_like
+
     return [  # indices stay plain
         each if each is None or each.dtype.kind != "f" else masked_like(model, each, np.isnan(each)) for each in results
     ]
