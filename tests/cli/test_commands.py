@@ -12,7 +12,7 @@ from PIL import Image
 from scipy import ndimage
 
 import convfast as cf
-from tests.cli.conftest import pixels_of
+from tests.cli.support import pixels_of
 from tests.support import windows
 
 

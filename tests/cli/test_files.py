@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import convfast as cf
-from tests.cli.conftest import pixels_of
+from tests.cli.support import pixels_of
 
 
 @pytest.mark.parametrize("workers", [1, 2])

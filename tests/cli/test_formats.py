@@ -9,7 +9,7 @@ import pytest
 import tifffile
 from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
-from tests.cli.conftest import assert_same, copy, pixels_of
+from tests.cli.support import assert_same, copy, pixels_of
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "uint16"])

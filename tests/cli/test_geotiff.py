@@ -8,7 +8,7 @@ from rasterio.control import GroundControlPoint
 from rasterio.rpc import RPC
 from rasterio.transform import RPCTransformer
 
-from tests.cli.conftest import GROUND, bands_of, copy, geotiff, write_geotiff
+from tests.cli.support import GROUND, bands_of, copy, geotiff, write_geotiff
 
 ROWS, COLUMNS = np.mgrid[:24, :36] + 0.5
 

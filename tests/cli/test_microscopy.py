@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from tests.cli.conftest import assert_same, copy, pixels_of
+from tests.cli.support import assert_same, copy, pixels_of
 
 NAMES = ["DAPI <405>", 'α-tubulin & "co"']
 RAMP = np.arange(256, dtype=np.uint8)

@@ -6,7 +6,7 @@ import rasterio
 import tifffile
 from PIL import Image
 
-from tests.cli.conftest import assert_same, bands_of, copy, geotiff, pixels_of, write_geotiff
+from tests.cli.support import assert_same, bands_of, copy, geotiff, pixels_of, write_geotiff
 
 HOLES = np.zeros((12, 14), bool)
 HOLES[4:8, 4:8] = HOLES[0, 13] = HOLES[10, 1] = True

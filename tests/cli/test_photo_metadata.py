@@ -12,7 +12,7 @@ from PIL import Image, IptcImagePlugin, PngImagePlugin
 from PIL.ExifTags import IFD, Base
 from PIL.TiffImagePlugin import IFDRational, ImageFileDirectory_v2
 
-from tests.cli.conftest import NEW_LIBRARIES, assert_same, copy, pixels_of
+from tests.cli.support import NEW_LIBRARIES, assert_same, copy, pixels_of
 
 RIGHTS = "© Zoë".encode()
 NOTE = b"a maker's note, with offsets"

@@ -7,7 +7,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from tests.cli.conftest import NEW_LIBRARIES, assert_same, bands_of, copy, pixels_of, write_geotiff
+from tests.cli.support import NEW_LIBRARIES, assert_same, bands_of, copy, pixels_of, write_geotiff
 
 
 @pytest.mark.parametrize("place", ["before", "after", "above"])
