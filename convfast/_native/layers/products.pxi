@@ -5,6 +5,8 @@ cdef enum:
     # Registers that hold sums; the rest hold weights and one value.
     SUM_REGISTERS = 3 * VECTOR_REGISTERS >> 2
 
+MOST_CACHED_WEIGHT_BYTES = CACHED_WEIGHT_BYTES
+
 # sums[places[i]] = start + the sum over k of source[rows[i] + terms[k]] * weights[k]. Sums, start and each weight
 # are a panel wide; a source is one number, or in a lanewise layer a panel too.
 cdef struct Product:
@@ -139,7 +141,7 @@ cdef void add_products(const real* weights, Size panel_bytes, Product product, b
     cdef real[2] limits = [-INFINITY, INFINITY]
     cdef Size left = product.term_count
     if left > most or left * panel_bytes > CACHED_WEIGHT_BYTES:
-        product.term_count = divide_up(left, divide_up(left, min(most, CACHED_WEIGHT_BYTES // panel_bytes)))
+        product.term_count = even_part(left, min(most, CACHED_WEIGHT_BYTES // panel_bytes))
     while left:
         product.term_count = min(product.term_count, left)
         if product.term_count == left:
