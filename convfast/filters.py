@@ -21,11 +21,12 @@ from convfast._engine.core.validate import (
 )
 from convfast._engine.frontend.call import call
 from convfast._engine.frontend.keywords import teaching
-from convfast._engine.frontend.kinds import LABELLED_KINDS, adapter_for
+from convfast._engine.frontend.kinds import LABELLED_KINDS, adapter_for, is_lazy, is_masked
 from convfast._engine.frontend.labelled import LabelledCall
 from convfast._engine.ops.correlate.request import FilterRequest, Kernel, KernelForm
 from convfast._engine.runtime.plan import Derived, Plan
-from convfast.kernels._separable import Separable, gaussian_vector
+from convfast.kernels._gaussians import gaussian_vector
+from convfast.kernels._separable import Separable
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
@@ -37,8 +38,7 @@ def _as_kernel(kernel: Any, name: str = "kernel") -> Kernel:
         return kernel
     if isinstance(kernel, Separable):
         return kernel.vectors
-    is_masked = is_instance(kernel, "numpy.ma", "MaskedArray") or is_instance(kernel, "astropy.utils.masked", "Masked")
-    if is_masked and kernel.mask.any():
+    if (is_masked(kernel) or is_instance(kernel, "astropy.utils.masked", "Masked")) and kernel.mask.any():
         raise ValueError(f"{name} has masked elements; give them a weight with filled(0)")
     return as_array(kernel, name)
 
@@ -228,7 +228,7 @@ def explain(
     filtering = LabelledCall(out, workers, request, _as_kernel(kernel))
     if unwrap := getattr(adapter_for(x, LABELLED_KINDS), "unwrap", None):
         filtering, x = unwrap(filtering, x)
-    if is_instance(x, "dask.array", "Array"):
+    if is_lazy(x):
         x = np.empty(x.chunksize, x.dtype)  # type: ignore[union-attr]
     reasons = filtering.outline(as_array(x, "x")).reasons
     return "\n".join(reasons) or "direct: the result is empty"

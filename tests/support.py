@@ -4,6 +4,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from convfast import reference
+from convfast.reference._windows import margins
 
 BORDERS = ["constant", "edge", "symmetric", "reflect", "wrap"]
 PADDINGS = ["valid", "same", "same_after", "full", "causal"]
@@ -63,7 +64,7 @@ def random_geometry(rng, borders=BORDERS, work=6000):
         outputs = list(shape)
         for axis, side, pad, step, gap in zip(axes, sides, options["padding"], options["stride"], options["dilation"]):
             span = (side - 1) * gap + 1
-            outputs[axis] = max((shape[axis] + sum(reference._pad(pad, span)) - span) // step + 1, 0)
+            outputs[axis] = max((shape[axis] + sum(margins(pad, span)) - span) // step + 1, 0)
         if 0 < np.prod(outputs) * np.prod(sides) <= work and np.prod(shape) <= work:
             return shape, sides, options
 
@@ -98,7 +99,7 @@ def windows(x, sides, padding="same", border="constant", fill=0, stride=1, dilat
     spans = [(side - 1) * dilation + 1 for side in sides]
     pads, steps = [(0, 0)] * x.ndim, [slice(None)] * x.ndim
     for axis, span in zip(axes, spans):
-        pads[axis], steps[axis] = reference._pad(padding, span), slice(None, None, stride)
+        pads[axis], steps[axis] = margins(padding, span), slice(None, None, stride)
     padded = np.pad(x, pads, border, **({"constant_values": fill} if border == "constant" else {}))
     view = np.lib.stride_tricks.sliding_window_view(padded, spans, axes)
     return view[(*steps, *[slice(None, None, dilation)] * len(axes))]

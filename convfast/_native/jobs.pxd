@@ -37,13 +37,12 @@ cdef void return_scratch(Scratch scratch)
 
 
 cdef class Job:
-    # A subclass sets these three, and overrides the two methods.
+    # A subclass sets these three, and overrides the method.
     cdef readonly Py_ssize_t tiles
     cdef readonly double nanoseconds  # rough time for all the tiles on one thread
     cdef Py_ssize_t scratch_bytes  # each thread gets this much, aligned to 64
 
     cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil
-    cdef void release(self) noexcept
 
     cdef Py_ssize_t batch, stripes
     cdef FloatMode float_mode  # the caller's, which the helpers adopt

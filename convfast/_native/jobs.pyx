@@ -115,9 +115,6 @@ cdef class Job:
         """Do one tile, in well under 0.1 s. What it returns is ORed into the result of `run`."""
         return 0
 
-    cdef void release(self) noexcept:
-        """Drop the arrays."""
-
     cdef bint work(self, Py_ssize_t stripe, char* scratch, double seconds) noexcept nogil:
         """Claim and run tiles. Returns whether it ran out of `seconds` first."""
         cdef Py_ssize_t visited = 0, first, end, tile
@@ -163,7 +160,6 @@ cdef class Job:
                 with nogil:
                     is_working(<void*>team, 1e9)
             disband(team)
-            self.release()
             return_scratch(scratch)
         return self.flags.load()
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import convfast as cf
+from convfast._engine.core.geometry import PADDINGS
 from convfast.cli import commands
 from convfast.cli.formats import JPEG_QUALITY, SUFFIXES
 from convfast.cli.kernel_text import parse_number
 
 _BORDERS = ["symmetric", "reflect", "edge", "wrap", "constant"]
-_PADDINGS = ["same", "valid", "full", "same_after", "causal"]
 _KERNEL_HELP = (
     'a name (see `convfast kernels`), gaussian:2.5, "[1 0 -1; 2 0 -2; 1 0 -1]", a text or .npy file, or compass'
 )
@@ -45,9 +45,9 @@ def _pair(text: str, least: int = 1) -> tuple[int, int]:
 
 def _padding(text: str) -> str | tuple[int, int]:
     try:
-        return text if text in _PADDINGS else _pair(text, 0)
+        return text if text in PADDINGS else _pair(text, 0)
     except argparse.ArgumentTypeError as error:
-        raise argparse.ArgumentTypeError(f"{error}, or one of {', '.join(_PADDINGS)}") from None
+        raise argparse.ArgumentTypeError(f"{error}, or one of {', '.join(PADDINGS)}") from None
 
 
 def _number(text: str) -> float:

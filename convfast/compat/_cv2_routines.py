@@ -14,7 +14,7 @@ import numpy as np
 from convfast._engine.runtime.plan import Derived
 from convfast.compat._cv2_arguments import ISOLATED, integer, placements, real, refusal, rows_and_columns
 from convfast.compat._routines import Routine, copying, deriving, filtering, integer_range, pooling
-from convfast.kernels._separable import sampled_bell
+from convfast.kernels._gaussians import sampled_bell
 
 _LARGEST_APERTURE = 31
 _TRANSFORM_TAPS = 50  # from here on OpenCV may use the DFT, which accepts BORDER_WRAP

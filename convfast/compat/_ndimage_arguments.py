@@ -19,7 +19,7 @@ from convfast._engine.core.contract import LONGEST_MEAN
 from convfast._engine.core.validate import warn
 from convfast.compat import _ndimage_routines as routines
 from convfast.compat._routines import Placement, Routine
-from convfast.kernels._separable import sampled_bell
+from convfast.kernels._gaussians import sampled_bell
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from convfast.kernels._separable import Separable, gaussian_vector, non_negative
+from convfast.kernels._gaussians import gaussian_vector, non_negative
+from convfast.kernels._separable import Separable
 
 MAX_WEIGHTS = 2**26  # 8192 × 8192, or 512 MiB
 _MAX_NDIM = 32

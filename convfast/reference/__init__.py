@@ -53,7 +53,6 @@ from ._pools import (
     sum_pool,
     var_filter,
 )
-from ._windows import margins as _pad  # noqa: F401  # the tests' NumPy oracles pad by it
 
 __all__ = [
     "avg_pool",

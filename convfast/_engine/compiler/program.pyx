@@ -109,6 +109,3 @@ cdef class ProgramJob(Job):
         if self.program.streams:
             tile.ahead = next_input(&tile, &self.program.staged.source)
         return run_parts(self.program, &tile, 0, self.program.in_place_count, self.arrays, scratch)
-
-    cdef void release(self) noexcept:
-        self.program = self.owners = None

@@ -5,6 +5,7 @@ from convfast._engine.core.outline import Window
 from convfast._engine.core.validate import Border, Padding, PerAxis
 
 BORDERS: dict[str, int]
+PADDINGS: dict[str, int]
 POOL_BORDERS: dict[str, int]
 LEAST_PADDING: Any
 

@@ -8,8 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from convfast._engine.core.outline import Outline
-from convfast._engine.core.validate import is_instance
-from convfast._engine.frontend.kinds import Call
+from convfast._engine.frontend.kinds import Call, is_masked
 from convfast._engine.runtime.cache import for_forms
 from convfast._engine.runtime.plan import Plan, warn_of_lost_nan
 
@@ -40,7 +39,7 @@ class RequestCall(Call):
         return for_forms(make_plan, (x, self.stencil, out), (self.request,)), out
 
     def _finished(self, result: np.ndarray, mask: np.ndarray | bool) -> np.ndarray:
-        if is_instance(self.out, "numpy.ma", "MaskedArray"):
+        if is_masked(self.out):
             self.out.mask = mask
         return result if self.out is None else self.out
 
@@ -51,7 +50,7 @@ class RequestCall(Call):
     def on_masked(self, x: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         plan, out = self._plan(x)
         result, result_mask, lost_nan = plan.run_masked(x, mask, self.stencil, out, self.workers)
-        if lost_nan and out is not None and not is_instance(self.out, "numpy.ma", "MaskedArray"):
+        if lost_nan and out is not None and not is_masked(self.out):
             warn_of_lost_nan(result)
         return self._finished(result, result_mask), result_mask
 

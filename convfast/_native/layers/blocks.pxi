@@ -74,9 +74,6 @@ cdef class LayerJob(Job):
         self.scratch_bytes += round_up(nbytes, 64)
         return offset
 
-    cdef void release(self) noexcept:
-        self.arrays = None
-
     cdef bint work(self, Py_ssize_t stripe, char* scratch, double seconds) noexcept nogil:
         (<Header*>scratch).unit = -1
         cdef Queue* queue = emptied(scratch)

@@ -139,9 +139,6 @@ cdef class MaxGradient(Job):
         self.outputs, self.itemsize = cnp.PyArray_DIM(grad, 1), cnp.PyArray_ITEMSIZE(dx)
         self.nanoseconds = self.tiles * self.channels * (end - first + clears * self.cells / 8.0)
 
-    cdef void release(self) noexcept:
-        self.arrays = None
-
     cdef int run_tile(self, Py_ssize_t tile, char* scratch) noexcept nogil:
         cdef Size start = (tile * self.outputs + self.first) * self.channels
         cdef Size nbytes = self.cells * self.channels * self.itemsize
