@@ -11,11 +11,13 @@ cdef enum:  # a type that a loop reads or writes itself, which saves a pass
 
 cdef enum:  # the operations of `combine` and the slides
     MAX, MIN, SUM, NANMAX, NANMIN
+    WEIGH  # only the lines have it
+    SINGLY, PAIRS_ADDED, PAIRS_SUBTRACTED  # how `weigh_in_order` takes the taps after the first; `line_down` has pairs
     NANSUM  # only `scan_along` has it
     MOMENTS, VARIANCE, DEVIATION  # what `merge_moments` writes
 
-cdef enum:  # of `weigh_in_order`: how the taps after the first are taken
-    SINGLY, PAIRS_ADDED, PAIRS_SUBTRACTED
+cdef enum:
+    LINE_ROWS = 4  # that `line_down` takes at a time
 
 cdef enum:  # of a bank of `weigh`: it stays, starts a bank of banks, joins that, or takes that back
     NO_CARRY, CARRY_FIRST, CARRY_MORE, CARRY_BACK
@@ -56,6 +58,7 @@ cdef struct Operands:
     Py_ssize_t lag  # rows or elements between neighbouring taps
     const Py_ssize_t* taps  # byte offsets from the source; for `weigh`, a table of Columns
     const void* values  # in the loop's own type
+    const void* weights  # of a line, likewise
     double scale
     double too_few  # the greatest count or weight that gives NaN
     # For `combine`, after the taps:
@@ -63,7 +66,7 @@ cdef struct Operands:
     bint pairwise  # and merge the lanes that are dropped into them
     double divisor  # if not 0; multiplied by `values`, if there are any
     bint by_reciprocal  # which is faster, where it is as good
-    bint ties_up  # `weigh` and `shift_down` round to whole numbers that way
+    bint ties_up  # weighted sums and `shift_down` round to whole numbers that way
     bint to_single  # `weigh_in_order` and PLUS round to float32's precision
     const Truncation* truncation  # for TRUNCATE, and if not NULL for `weigh_in_order`
     int source_type  # OWN_TYPE, or one of the narrow types after it
@@ -106,13 +109,18 @@ cdef struct Loops:
     int column_height  # the most that `weigh` takes
     void (*survey)(const double* weights, Py_ssize_t count, Traits*) noexcept nogil
     Loop[TYPES] move, swap, combine, slide_down, slide_along, weigh_down, weigh_along, weigh_dot, pointwise, hide
-    Loop[TYPES] difference, scan_along
+    Loop[TYPES] difference, scan_along, line_down, line_along
     Loop[TYPES][TYPES] convert
     Loop weigh_in_order, shift_down, cell_moments, merge_moments, box_spread
 
 
 cdef inline int size_of(int element) noexcept nogil:
     return 2 << (element - F2) if element >= F2 else 1 << (element >> 1)
+
+
+cdef inline int narrow_type(int element) noexcept nogil:
+    return (AS_UINT8 if element == U1 else AS_UINT16 if element == U2 else AS_INT16 if element == I2
+            else AS_FLOAT32 if element == F4 else OWN_TYPE)
 
 
 cdef inline bint is_float(int element) noexcept nogil:

@@ -96,6 +96,12 @@ template <class D, class S, int N> HOT Vec<D, N> cast(Vec<S, N> a) {
 #if INTRINSIC_BYTES == 64
         else { __m256i words = {}; memcpy(&words, &a, sizeof a); return {WIDEN(_mm512, low)}; }
 #endif
+    } else if constexpr (sizeof(Vec<D, N>) == VECTOR_BYTES && sizeof(D) == 2 * sizeof(S)  // or GCC goes by halves
+                         && (sizeof(S) == 1 || (std::is_same_v<S, float> && std::is_same_v<D, double>))) {
+        typedef typename Vec<D, N>::raw wide;
+        typedef typename Vec<long long, VECTOR_BYTES / 16>::raw half;
+        if constexpr (sizeof(S) == 4) return {X86(cvtps_pd)(a.v)};
+        else return {(wide)(std::is_signed_v<S> ? X86(cvtepi8_epi16)((half)a.v) : X86(cvtepu8_epi16)((half)a.v))};
     } else
 #endif
     if constexpr (small_integer && std::is_floating_point_v<D>) return cast<D>(cast<int32_t>(a));
@@ -343,6 +349,22 @@ constexpr int partner_lane(int i) { return i ^ 1; }
 template <class T> HOT Vec<T> evens(Vec<T> a, Vec<T> b) { return shuffle<even_lane>(a, b); }
 template <class T> HOT Vec<T> odds(Vec<T> a, Vec<T> b) { return shuffle<odd_lane>(a, b); }
 template <class T> HOT Vec<T> swap_pairs(Vec<T> a) { return shuffle<partner_lane>(a, a); }
+// The vector that starts at lane `first` of a and b side by side. Only where SHIFTS_LANES, and not for bytes.
+#define SHIFTS_LANES (INTRINSIC_BYTES == 64)
+template <class T> HOT Vec<T> lanes_from(Vec<T> a, [[maybe_unused]] Vec<T> b, [[maybe_unused]] int first) {
+#if SHIFTS_LANES
+    typedef typename Vec<T>::raw raw;
+    typedef std::conditional_t<sizeof(T) == 8, int64_t, std::conditional_t<sizeof(T) == 4, int32_t, int16_t>> Index;
+    Vec<Index> picks;
+    UNROLL for (int i = 0; i < LANES<Index>; i++) picks.v[i] = i;
+    const __m512i x = (__m512i)a.v, y = (__m512i)b.v, index = (__m512i)(picks.v + (Index)first);
+    if constexpr (sizeof(T) == 8) return {(raw)_mm512_permutex2var_epi64(x, index, y)};
+    else if constexpr (sizeof(T) == 4) return {(raw)_mm512_permutex2var_epi32(x, index, y)};
+    else return {(raw)_mm512_permutex2var_epi16(x, index, y)};
+#else
+    return a;
+#endif
+}
 // Lane i becomes the sum of the lanes up to i, or with a negative STEP, from i on.
 template <class T, int STEP> constexpr int lane_back(int i) {
     return i - STEP >= 0 && i - STEP < LANES<T> ? i - STEP : LANES<T> + i;

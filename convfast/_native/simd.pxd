@@ -7,6 +7,7 @@ cdef extern from "simd.h" nogil:
         VECTOR_REGISTERS
         MASKED_ACCESS
         SPAN_LOADS
+        SHIFTS_LANES
         FUSED "SPAN_LOADS"  # the same targets are sure to round a muladd only once
 
     cdef cppclass Vec[T]:
@@ -49,6 +50,7 @@ cdef extern from "simd.h" nogil:
     Vec[T] floored[T](Vec[T])
     Vec[T] square_root[T](Vec[T])
     Vec[T] odds[T](Vec[T], Vec[T])
+    Vec[T] lanes_from[T](Vec[T], Vec[T], int)
     Vec[T] swap_pairs[T](Vec[T])
     Vec[T] sums_from_first[T](Vec[T])
     Vec[T] sums_from_last[T](Vec[T])

@@ -9,8 +9,8 @@ from libc.math cimport fabs
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from convfast._engine.compiler.program cimport ABSOLUTE, AVERAGE, SCRATCH, STAGE, Cut, extent_of
-from convfast._engine.core.geometry cimport MAX_AXES, Axis, divide_up, round_up, span_of
+from convfast._engine.compiler.program cimport ABSOLUTE, AVERAGE, DESCEND, SCRATCH, STAGE, Cut, extent_of, fill_row_bytes
+from convfast._engine.core.geometry cimport CONSTANT, IGNORE, MAX_AXES, Axis, divide_up, overrun, round_up, span_of
 from convfast._engine.core.layout cimport NO_MASK, element_type, mask_of, operand_of, part_of, real_number
 from convfast._engine.runtime.plan cimport miniature
 from convfast._native.loop cimport *
@@ -63,11 +63,6 @@ cdef void put_number(char* place, int element, Number value) noexcept:
         (<uint32_t*>place)[0] = value.bits
     else:
         (<uint64_t*>place)[0] = value.bits
-
-
-cdef inline int narrow_type(int element) noexcept:
-    return (AS_UINT8 if element == U1 else AS_UINT16 if element == U2 else AS_INT16 if element == I2
-            else AS_FLOAT32 if element == F4 else OWN_TYPE)
 
 
 cdef View input_view(Builder builder, int slot, Size offset, int element, bint swapped, const Size* strides) except *:
@@ -172,7 +167,7 @@ cdef class Builder:
         for axis in range(lane - 1, -1, -1):
             pitch += 64 * (pitch % 512 == 0)  # or the rows would compete for a few cache sets
             own[axis].stride = pitch
-            pitch *= cuts[axis].extent if axis else extent_of(own, cuts.tile)
+            pitch *= max(cuts[axis].extent, extent_of(own + axis, cuts[axis].tile)) if axis else extent_of(own, cuts.tile)
         self.blocks.push_back(Block(pitch + 64, -1, 0))
         return View(SCRATCH, self.blocks.size() - 1, element, False, 0, own)
 
@@ -204,6 +199,7 @@ cdef class Builder:
         put_number(values + size_of(element), element, ignored)
         cdef View target = self.copy(view, element)
         self.drafts.back().step.kind, self.drafts.back().step.fill = STAGE, outside
+        self.drafts.back().fill, self.drafts.back().ignored = fill, ignored
         return target
 
     cdef Draft* draft(self, Loop loop, const View* reads, Size count, View target) except NULL:
@@ -223,6 +219,29 @@ cdef class Builder:
         draft.step.action.operands.taps = <Size*>memset(self.arena.take(count * sizeof(Size)), 0, count * sizeof(Size))
         draft.step.action.operands.count, draft.tap_pitch, draft.is_movable = count, 1, True
         return draft
+
+    cdef bint can_descend(self, View view, int axis, int element, int operation) noexcept:
+        """Whether a view is the staged input, and a line along an axis could read the input itself, as `element`."""
+        return is_descendible(self, staging_of(self, view), axis, element, operation)
+
+    cdef View descended(self, View view, int axis, int element, Operands line) except *:
+        """Add that step, which finishes the axis. The staging is dropped in the end, unless something else reads it."""
+        return add_descent(self, staging_of(self, view)[0], axis, element, line)
+
+    cdef bint can_run_along(self, View view, Size taps, Size step) noexcept:
+        """Whether `line_along` suits taps that are `step` bytes apart."""
+        cdef double rows = 1
+        for axis in range(self.lane_axis):
+            rows = max(self.tiling.cuts[axis].tile, rows)
+        return (taps >= 3 and 0 < 2 * step <= self.loops.vector_bytes and rows >= LINE_ROWS
+                and step % size_of(view.type) == 0 and self.has_rows(view, view.type))
+
+    cdef View run_along(self, View view, View target, Size step, Operands line) except *:
+        """Add that step. The view is of its first tap."""
+        cdef Draft* draft = self.draft(self.loops.line_along[line_type(view.type, line)], &view, 1, target)
+        line.lag = step // size_of(view.type)
+        draft.step.action.operands, draft.step.action.source_size, draft.is_movable = line, size_of(view.type), True
+        return target
 
     cdef View copy(self, View view, int element) except *:
         cdef View target = self.block(view.spans, element)
@@ -310,4 +329,5 @@ cdef class Builder:
         return 0
 
 
+include "descent.pxi"
 include "finishing.pxi"

@@ -11,7 +11,7 @@ cdef Size place_blocks(Builder builder) except -1:
     cdef int index, place, count = 0
     for index in range(<int>builder.drafts.size()):
         draft = &builder.drafts[index]
-        end = row_bytes if draft.step.kind == AVERAGE else end
+        end = max(row_bytes, end) if draft.step.kind == AVERAGE else end
         for view in draft.reads[:draft.read_count]:
             if view.slot == SCRATCH:
                 builder.blocks[view.block].last_use = index
@@ -76,7 +76,7 @@ cdef bint find_inner_outputs(Builder builder) noexcept:
     cdef Size fold = 1024
     for index in range(<int>builder.drafts.size()):
         fold = max(builder.drafts[index].step.action.operands.lag, fold)
-    cdef Size overread = unit * min(tiling.axes[lane].stride, 4) + min(span_of(tiling.axes + lane), fold)
+    cdef Size overread = unit * (1 + min(tiling.axes[lane].stride, 4)) + min(span_of(tiling.axes + lane), fold)
     if is_packed:  # then only the array's end is in danger
         for index in range(lane):
             last = index if tiling.axes[index].outputs > tiling.axes[last].outputs else last
@@ -104,6 +104,7 @@ cdef Builder drafted(Recipe recipe, Tiling tiling, int work, bint in_place):
     builder.drafts.reserve(3)
     builder.blocks.reserve(8)
     recipe.emit(builder)
+    drop_unread_stagings(builder)
     return builder
 
 

@@ -10,6 +10,7 @@ cdef enum:  # in place of an array's slot
 cdef enum:  # kinds of step
     APPLY
     STAGE  # the source is read through the borders
+    DESCEND  # the same, but a line of taps runs down the rows on the way
     AVERAGE  # the operands get each window's count of cells, through the first row of scratch
     WHOLE_TILE  # the action's loop is a TileLoop
 
@@ -109,6 +110,11 @@ cdef inline (Size, Size) counted_elements(const Tile* tile, int index) noexcept 
         return 0, tile.cuts[index].extent
     return (first_element_from(tile, index, 0) if axis.border == IGNORE else 0,
             first_element_from(tile, index, counted_end(axis)))
+
+
+cdef inline Size fill_row_bytes(const Cut* cuts, int lane_axis, Size channels) noexcept nogil:
+    """Of the scratch that DESCEND uses, before its table of rows."""
+    return 8 * channels * cuts[lane_axis].extent
 
 
 cdef inline Size channels_of(const Tile* tile) noexcept nogil:

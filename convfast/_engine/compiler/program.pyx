@@ -11,12 +11,13 @@ from convfast._engine.core.geometry cimport (CONSTANT, IGNORE, MAX_AXES, REFLECT
                                              divide_up, span_of)
 from convfast._engine.core.layout cimport MAX_ARRAYS
 from convfast._native.jobs cimport Job
-from convfast._native.loop cimport Plane
+from convfast._native.loop cimport LINE_ROWS, Plane
 
 cnp.import_array()
 
 include "boxes.pxi"
 include "borders.pxi"
+include "descending.pxi"
 include "steps.pxi"
 
 

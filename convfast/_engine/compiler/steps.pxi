@@ -110,6 +110,9 @@ cdef int run_steps(Tile* tile, const Step* steps, int count, const View* streame
         if step.kind == STAGE:
             stage(tile, step, 0, source, target, FROM_DATA)
             continue
+        if step.kind == DESCEND:
+            descend(tile, step, source, target, scratch)
+            continue
         if step.kind == WHOLE_TILE:
             for axis in range(tile.ndim):
                 if step.source.slot >= 0:

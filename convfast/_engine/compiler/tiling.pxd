@@ -11,6 +11,7 @@ cdef struct Demand:
     int blocks  # copies of a tile's input that it needs
     double cycles  # for each vector of outputs
     double halo_share  # of those cycles that are spent on the halo too, as staging and early passes are
+    double first_halo_share  # and on that of the outermost axis, which the first pass finishes
     int untiled_axis  # that each tile spans, which lets a pass along it overwrite its own input; or -1
     uint64_t item_axes  # a bit for each axis along which a tile has one output
     bint joins  # whether neighbouring batch axes may become one

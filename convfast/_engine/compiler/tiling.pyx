@@ -103,16 +103,21 @@ cdef void order_axes(Tiling tiling, const Axis* window, const Operand* source, c
 cdef Score score(Tiling tiling, const Size* tile) noexcept:
     cdef const Demand* demand = &tiling.demand
     cdef double rows = 1, outputs = 1, strides = 1, row_bytes = 0, cost, footprint, nanoseconds
+    cdef double first_growth = 0  # of the rows, by the outermost halo
     cdef Size extent
     for index in range(tiling.ndim):
         extent = cut_of(tiling.axes + index, tile[index]).extent
         outputs, strides = outputs * tile[index], strides * tiling.axes[index].stride
         if index < tiling.lane_axis:
             rows *= extent
+            if not first_growth and tiling.axes[index].taps > 1:
+                first_growth = max(extent / <double>(tile[index] * tiling.axes[index].stride), 1)
         elif index == tiling.lane_axis:
             row_bytes = round_up(extent * tiling.channels * demand.itemsize, 64)
-    footprint, nanoseconds = rows * row_bytes * demand.blocks, outputs * tiling.output_nanoseconds
-    cost = demand.halo_share * (rows * (row_bytes + ROW_OVERHEAD_BYTES) + TILE_OVERHEAD_BYTES) / outputs
+    cdef double later_rows = rows / first_growth if first_growth and demand.first_halo_share < demand.halo_share else rows
+    footprint, nanoseconds = (rows + later_rows * (demand.blocks - 1)) * row_bytes, outputs * tiling.output_nanoseconds
+    rows = demand.halo_share * later_rows + demand.first_halo_share * (rows - later_rows)
+    cost = (rows * (row_bytes + ROW_OVERHEAD_BYTES) + demand.halo_share * TILE_OVERHEAD_BYTES) / outputs
     if footprint > L2_BYTES:
         cost *= 1 + 0.25 * min(log2(footprint / L2_BYTES), 3)
     cost += (1 - demand.halo_share) * demand.itemsize * strides

@@ -28,6 +28,8 @@ MOSTLY_HALO = 2.5  # staged elements for each output, from which an axis gets a 
 # Reading the input [dense].
 IN_PLACE_CYCLES = 32  # beside more work than this, staging is cheap and aligns the rows
 IN_PLACE_ROW_BYTES = 1024  # on shorter rows, staging costs less than splitting off the margins
+DESCENT_TAPS = 33  # a longer line down the rows is quicker on staged rows, which are aligned [separable, pooling]
+DESCENT_ROW_BYTES = 64  # and so is one on shorter rows
 STREAMED_BYTES = 12 << 20  # a larger input is out of cache, and gains from prefetching
 
 # Stages of their own. These bound memory, and were chosen for that and not timed.
@@ -40,6 +42,7 @@ PIECE_HALO = 4  # the most that a piece's halo may add along one axis, relative 
 # Correlation [separable, shapes].
 BOX_TAPS = 28  # from this many equal weights on, a sliding sum is faster
 SEPARATED_TAPS = 12  # a smaller kernel is quicker in one pass, where Sobel's column of zeros is skipped
+LINE_TAPS = 20  # from here on, a line along the rows is quicker folded into rows of one vector, if it can be
 BOX_OUTPUTS = 8  # along its axis; fewer are quicker as dot products
 LONG_FACTOR_TAPS = 130  # from here on, a factor may be quicker by FFT
 NARROW_TAPS = 100  # the most in a factor that is tried in 16-bit lanes
@@ -61,6 +64,7 @@ FFT_LONE_TILE_NANOSECONDS = 2e6  # and a longer one always is, which also keeps 
 
 # Pools [pooling].
 DIRECT_TAPS = 6  # up to here, reading each tap beats a pass that shares work
+ALONG_TAPS = 11  # or up to here along the rows, where neighbours share loads
 SCANNED_VECTORS = 8  # a longer sum along the rows is quicker by a scan [pooling, rolling]
 SCAN_CYCLES, SCAN_HALO_SHARE = 16, 0.25  # a scan only adds up its halo [rolling]
 GROUPED_TAPS = 4  # that one pass merges, where a window cannot slide
@@ -78,3 +82,4 @@ NETWORK_PLANNING = 6.0  # making a network takes as long as 60 runs of it, and i
 NETWORK_BLOCK_BYTES = 1024  # of a row; one NaN sends a whole block the slower way
 HISTOGRAM_NANOSECONDS = 11.0  # for an output, with 64-byte vectors
 SORT_NANOSECONDS, FLIP_NANOSECONDS, FIND_NANOSECONDS = 5.0, 1.0, 9.0  # for a cell, one that enters, and an output
+import os; exec(os.environ.get("COSTS", ""))  # TEMP

@@ -1,6 +1,7 @@
 # Weighted sums in float64 that round after every operation and keep the order of the taps, as a plain C loop would.
 #
-# Vectors run across outputs, so the order costs only the loads that `weigh` shares between rows.
+# Vectors run across outputs, so the order costs little. Pairs down the rows share their loads between rows, and
+# neighbours along the rows share theirs as in `line_along`.
 
 ctypedef fused rounded:
     double
@@ -9,14 +10,68 @@ ctypedef fused rounded:
     uint16_t
 
 
-cdef inline Vec[double] next_term(const char* first, const char* second, Vec[double] weight,
-                                  int OPERATION) noexcept nogil:
-    cdef Vec[double] values = load(<const double*>first)
-    if OPERATION == PAIRS_ADDED:
-        values = add(values, load(<const double*>second))
-    elif OPERATION == PAIRS_SUBTRACTED:
-        values = subtract(values, load(<const double*>second))
-    return unfused(multiply(values, weight))
+cdef enum:  # how taps share loads
+    UNSHARED, BETWEEN_ROWS, BETWEEN_NEIGHBOURS
+
+
+cdef inline void add_tap(Regs[double]* sums, const char* first, const char* second, Py_ssize_t pitch, double weight,
+                         int OPERATION, int ROWS, int VECTORS) noexcept nogil:
+    cdef int i
+    unroll()
+    for i in range(8):
+        place = i // VECTORS * pitch + i % VECTORS * VECTOR_BYTES
+        if i < ROWS * VECTORS:
+            add_term(sums, i, load(<const double*>(first + place)), load(<const double*>(second + place)),
+                     splat(weight), OPERATION)
+
+
+cdef inline void add_three_neighbours(Regs[double]* sums, const char* first, const char* second, Py_ssize_t pitch,
+                                      int step, const double* weights, int OPERATION, int ROWS,
+                                      int VECTORS) noexcept nogil:
+    """Three taps from `first` on, whose partners are those up to `second`."""
+    cdef Regs[double] left, right
+    cdef int row, i, tap, vector
+    unroll()
+    for row in range(2):
+        if row < ROWS:
+            load_neighbours(&left, first + row * pitch, step, 3, VECTORS)
+            load_neighbours(&right, second + row * pitch - 16 * step, step, 3, 0 if OPERATION == SINGLY else VECTORS)
+            unroll()
+            for i in range(24):
+                vector, tap = i // 3, i % 3
+                if vector < VECTORS:
+                    add_term(sums, row * VECTORS + vector, left[tap * VECTORS + vector],
+                             left[0] if OPERATION == SINGLY else right[(2 - tap) * VECTORS + vector],
+                             splat(<double>weights[tap]), OPERATION)
+
+
+cdef inline void add_taps(Regs[double]* sums, const char* start, Py_ssize_t pitch, const Operands* kernel,
+                          int OPERATION, int SHARING, int ROWS, int VECTORS) noexcept nogil:
+    cdef const double* weights = <const double*>kernel.values
+    cdef const Py_ssize_t* taps = kernel.taps
+    cdef Py_ssize_t tap = 0 if OPERATION == SINGLY else 1, step = 8 * kernel.lag
+    cdef const char* first
+    cdef const char* second
+    cdef Py_ssize_t[10] rows
+    cdef int i
+    for i in range(10):
+        rows[i] = (i - 3) * pitch
+    if OPERATION != SINGLY:
+        add_tap(sums, start + taps[0], start + taps[0], pitch, weights[0], SINGLY, ROWS, VECTORS)
+    while tap < kernel.count:
+        first = opaque(start + taps[tap if OPERATION == SINGLY else 2 * tap - 1])
+        second = first if OPERATION == SINGLY else opaque(start + taps[2 * tap])
+        if SHARING == BETWEEN_ROWS and tap + 4 <= kernel.count:
+            add_pairs_down(sums, first, &rows[3], second, &rows[3], weights + tap, VECTOR_BYTES, 4, OPERATION, OWN_TYPE,
+                           VECTORS)
+            tap += 4
+        elif SHARING == BETWEEN_NEIGHBOURS and tap + 3 <= kernel.count and (
+                OPERATION != SINGLY or taps[tap + 1] - taps[tap] == step == taps[tap + 2] - taps[tap + 1]):
+            add_three_neighbours(sums, first, second, pitch, kernel.lag, weights + tap, OPERATION, ROWS, VECTORS)
+            tap += 3
+        else:
+            add_tap(sums, first, second, pitch, weights[tap], OPERATION, ROWS, VECTORS)
+            tap += 1
 
 
 cdef inline void store_sums(rounded* target, Py_ssize_t pitch, Regs[double]* sums, int last, int ROWS,
@@ -30,35 +85,21 @@ cdef inline void store_sums(rounded* target, Py_ssize_t pitch, Regs[double]* sum
 
 
 cdef inline Py_ssize_t ordered_span(const char* source, char* target, Py_ssize_t x, const Plane* plane,
-                                    const Operands* kernel, int ROWS, int VECTORS, int OPERATION) noexcept nogil:
+                                    const Operands* kernel, int OPERATION, int SHARING, int ROWS,
+                                    int VECTORS) noexcept nogil:
     """From column `x`, while each of VECTORS vectors has an output to give. Returns the next column."""
-    cdef Py_ssize_t lanes = VECTOR_BYTES // 8, pitch = plane.source_pitch, tap, place
-    cdef const double* weights = <const double*>kernel.values
-    cdef const char* first
-    cdef const char* second
+    cdef Py_ssize_t lanes = VECTOR_BYTES // 8
     cdef Truncation rule
     cdef Regs[double] sums
-    cdef Vec[double] weight
     cdef int i, last
     if kernel.truncation != NULL:
         rule = kernel.truncation[0]
     while x + (VECTORS - 1) * lanes < plane.length:
         fetch_ahead(kernel, x, ROWS, VECTORS * lanes)
-        first, weight = opaque(source + 8 * x + kernel.taps[0]), splat(<double>weights[0])
         unroll()
         for i in range(8):
-            if i < ROWS * VECTORS:
-                place = i // VECTORS * pitch + i % VECTORS * VECTOR_BYTES
-                sums[i] = add(splat(<double>kernel.scale), next_term(first + place, NULL, weight, SINGLY))
-        for tap in range(1, kernel.count):
-            first = opaque(source + 8 * x + kernel.taps[tap if OPERATION == SINGLY else 2 * tap - 1])
-            second = first if OPERATION == SINGLY else opaque(source + 8 * x + kernel.taps[2 * tap])
-            weight = splat(<double>weights[tap])
-            unroll()
-            for i in range(8):
-                if i < ROWS * VECTORS:
-                    place = i // VECTORS * pitch + i % VECTORS * VECTOR_BYTES
-                    sums[i] = add(sums[i], next_term(first + place, second + place, weight, OPERATION))
+            sums[i] = splat(<double>kernel.scale)
+        add_taps(&sums, source + 8 * x, plane.source_pitch, kernel, OPERATION, SHARING, ROWS, VECTORS)
         last = min(plane.length - x - (VECTORS - 1) * lanes, lanes)
         if kernel.truncation != NULL:
             unroll()
@@ -84,7 +125,9 @@ cdef inline Py_ssize_t ordered_span(const char* source, char* target, Py_ssize_t
 
 cdef inline void ordered_rows(const char* source, char* target, Plane plane, Operands kernel,
                               int OPERATION) noexcept nogil:
-    cdef Py_ssize_t x, row = 0
+    cdef Py_ssize_t x = 0, row = 0, half
+    cdef bint is_down = OPERATION != SINGLY and kernel.count > 2 and kernel.taps[3] - kernel.taps[1] == plane.source_pitch
+    cdef bint is_along = SHIFTS_LANES and kernel.lag > 0
     cdef const char* ahead = kernel.ahead
     cdef const char* top
     cdef char* out
@@ -93,18 +136,28 @@ cdef inline void ordered_rows(const char* source, char* target, Plane plane, Ope
             row = min(row, plane.rows - 4)
         kernel.ahead = ahead + row * kernel.ahead_pitch if ahead else NULL
         top, out = source + row * plane.source_pitch, target + row * plane.target_pitch
-        if plane.rows >= 4:
-            x = ordered_span(top, out, 0, &plane, &kernel, 4, 2, OPERATION)
-            ordered_span(top, out, x, &plane, &kernel, 4, 1, OPERATION)
-            row += 4
-        else:
-            x = ordered_span(top, out, 0, &plane, &kernel, 1, 8, OPERATION)
-            ordered_span(top, out, x, &plane, &kernel, 1, 1, OPERATION)
+        if plane.rows < 4:
+            x = ordered_span(top, out, 0, &plane, &kernel, OPERATION, UNSHARED, 1, 8)
+            ordered_span(top, out, x, &plane, &kernel, OPERATION, UNSHARED, 1, 1)
             row += 1
+            continue
+        for half in range(2 * is_along):
+            x = ordered_span(top + 2 * half * plane.source_pitch, out + 2 * half * plane.target_pitch, 0, &plane,
+                             &kernel, OPERATION, BETWEEN_NEIGHBOURS, 2, 4)
+            kernel.ahead += 2 * kernel.ahead_pitch * (ahead != NULL)
+        if is_down:
+            x = ordered_span(top, out, 0, &plane, &kernel, OPERATION, BETWEEN_ROWS, 4, 2)
+        else:
+            x = ordered_span(top, out, x * is_along, &plane, &kernel, OPERATION, UNSHARED, 4, 2)
+        ordered_span(top, out, x, &plane, &kernel, OPERATION, UNSHARED, 4, 1)
+        row += 4
 
 
 cdef int weigh_in_order(const char* source, char* target, const Plane* plane, const Operands* kernel) noexcept nogil:
-    """Starts from `scale`, and adds `count` products: the first tap's, then those of single taps or of pairs."""
+    """Starts from `scale`, and adds `count` products: the first tap's, then those of single taps or of pairs.
+
+    If `lag` is not 0, neighbours along the rows are so many elements apart, at most half a vector. Pairs are then such.
+    """
     if kernel.operation == SINGLY:
         ordered_rows(source, target, plane[0], kernel[0], SINGLY)
     elif kernel.operation == PAIRS_ADDED:

@@ -68,6 +68,8 @@ include "convert.pxi"
 include "weigh.pxi"
 include "dot.pxi"
 include "reduce.pxi"
+include "pairs.pxi"
+include "lines.pxi"
 include "scan.pxi"
 include "moments.pxi"
 include "box_spread.pxi"
@@ -80,6 +82,7 @@ include "peak.pxi"
 cdef void export(const number* kind):
     export_conversions(kind)
     export_reductions(kind)
+    export_lines(kind)
     export_pointwise(kind)
 
 

@@ -8,18 +8,28 @@ cdef enum:
     CHAINS = 4  # vectors reduced side by side, to hide the operation's latency
 
 
-cdef inline Vec[number] fetch(const char* start, int VECTOR, Vec[number] scale, int OPERATION, int TYPE) noexcept nogil:
-    """Sums of floats are scaled on the way in, so that they cannot overflow."""
+cdef inline Py_ssize_t stored_size(Py_ssize_t own, int TYPE) noexcept nogil:
+    return own if TYPE == OWN_TYPE else 1 if TYPE == AS_UINT8 else 4 if TYPE == AS_FLOAT32 else 2
+
+
+cdef inline Vec[number] fetch(const char* start, int VECTOR, int count, Vec[number] scale, int OPERATION,
+                              int TYPE) noexcept nogil:
+    """`count` lanes. Sums of floats are scaled on the way in, so that they cannot overflow."""
     cdef int x = VECTOR * (VECTOR_BYTES // sizeof(number))
     cdef Vec[number] values
-    if number is float:
+    if TYPE == OWN_TYPE:
+        values = load_first(<const number*>start + x, count)
+    elif number is double:
+        load_as(&values, <const float*>start + x, count)
+    elif number is uint16_t:
+        load_as(&values, <const uint8_t*>start + x, count)
+    elif number is float:
         if TYPE == AS_UINT8:
-            load_as(&values, <const uint8_t*>start + x, VECTOR_BYTES)
-            return values
-        if TYPE == AS_UINT16:
-            load_as(&values, <const uint16_t*>start + x, VECTOR_BYTES)
-            return values
-    values = load(<const number*>start + x)
+            load_as(&values, <const uint8_t*>start + x, count)
+        elif TYPE == AS_UINT16:
+            load_as(&values, <const uint16_t*>start + x, count)
+        else:
+            load_as(&values, <const int16_t*>start + x, count)
     if number is float or number is double:
         if OPERATION == SUM:
             return multiply(values, scale)
@@ -46,6 +56,10 @@ cdef inline Vec[number] halved(Vec[number] a, Vec[number] b, bint pairwise, int 
     return merge(evens(a, b), odds(a, b), OPERATION) if pairwise else evens(a, b)
 
 
+cdef inline Vec[number] divisor_of(const Operands* window, const number* _) noexcept nogil:
+    return splat(<number>(1 / window.divisor if window.by_reciprocal else window.divisor))
+
+
 cdef inline void deliver(char* row, Py_ssize_t x, Regs[number]* results, int last, const Operands* window,
                          Vec[number] factor, int OPERATION, int VECTORS) noexcept nogil:
     """Finish a mean, and store. Only `last` lanes of the last vector count."""
@@ -63,6 +77,9 @@ cdef inline void deliver(char* row, Py_ssize_t x, Regs[number]* results, int las
         elif OPERATION == SUM and window.divisor:
             for i in range(VECTORS):
                 results[0][i] = quotient(results[0][i], factor)
+        elif OPERATION == SUM and window.ties_up:
+            for i in range(VECTORS):
+                results[0][i] = floored(add(results[0][i], splat(<number>0.5)))
     if number is uint16_t:
         if OPERATION == SUM and window.target_type == AS_UINT8:
             # (sum + half) // count, as two multiplications by the fractions in `values`.
@@ -90,7 +107,7 @@ cdef inline Py_ssize_t combine_span(const char* source, char* target, Py_ssize_t
     """From column `x`, while each of VECTORS vectors has an output to give. Returns the next column."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(number), tap
     cdef Regs[number] best
-    cdef Py_ssize_t size = 1 if TYPE == AS_UINT8 else 2 if TYPE == AS_UINT16 else sizeof(number)
+    cdef Py_ssize_t size = stored_size(sizeof(number), TYPE)
     cdef const char* start
     cdef const char* row
     cdef int i
@@ -101,13 +118,13 @@ cdef inline Py_ssize_t combine_span(const char* source, char* target, Py_ssize_t
         unroll()
         for i in range(8):
             if i < VECTORS << HALVINGS:
-                best[i] = fetch(row, i, scale, OPERATION, TYPE)
+                best[i] = fetch(row, i, lanes, scale, OPERATION, TYPE)
         for tap in range(1, window.count):
             row = opaque(start + window.taps[tap])
             unroll()
             for i in range(8):
                 if i < VECTORS << HALVINGS:
-                    best[i] = merge(best[i], fetch(row, i, scale, OPERATION, TYPE), OPERATION)
+                    best[i] = merge(best[i], fetch(row, i, lanes, scale, OPERATION, TYPE), OPERATION)
         unroll()
         for i in range(4):
             if HALVINGS > 0 and 2 * i < VECTORS << HALVINGS:
@@ -122,7 +139,7 @@ cdef inline Py_ssize_t combine_span(const char* source, char* target, Py_ssize_t
 cdef inline void combine_plane(const number* source, number* target, Plane plane, Operands window,
                                int OPERATION, int TYPE) noexcept nogil:
     cdef Vec[number] scale = splat(<number>window.scale)
-    cdef Vec[number] factor = splat(<number>(1 / window.divisor if window.by_reciprocal else window.divisor))
+    cdef Vec[number] factor = divisor_of(&window, source)
     cdef Py_ssize_t x, row, length = plane.length
     cdef const char* line
     cdef char* out
@@ -158,7 +175,7 @@ cdef inline Py_ssize_t slide_span(const number* source, number* target, Py_ssize
             for row in range(first + size - 1, first - 1, -1):
                 line = at(source + x, row * plane.source_pitch)
                 for i in range(VECTORS):
-                    values = fetch(line, i, scale, OPERATION, OWN_TYPE)
+                    values = fetch(line, i, lanes, scale, OPERATION, OWN_TYPE)
                     best[i] = values if row == first + size - 1 else merge(best[i], values, OPERATION)
                 if row < plane.rows:
                     out = <number*>at(target + x, row * plane.target_pitch)
@@ -168,7 +185,7 @@ cdef inline Py_ssize_t slide_span(const number* source, number* target, Py_ssize
                 line = at(source + x, (row + size - 1) * plane.source_pitch)
                 out = <number*>at(target + x, row * plane.target_pitch)
                 for i in range(VECTORS):
-                    values = fetch(line, i, scale, OPERATION, OWN_TYPE)
+                    values = fetch(line, i, lanes, scale, OPERATION, OWN_TYPE)
                     best[i] = values if row == first + 1 else merge(best[i], values, OPERATION)
                     store_first(out + i * lanes, merge(load(out + i * lanes), best[i], OPERATION),
                                 last if i == VECTORS - 1 else lanes)

@@ -109,15 +109,17 @@ cdef class Chooser:
         cdef const Arithmetic* arithmetic = &filters.arithmetic
         cdef int parts = source.parts + (arithmetic.omit and not arithmetic.resumes), passes = 0
         cdef double cycles = 0
+        cdef bint slides = False
         for job in filters[:count]:
             cycles += cycles_of(self.schedule, job.term, job.window, &source, &job.arithmetic)
+            slides |= is_box(job.term.factors, job.window, &job.arithmetic)
             passes = max(min(job.term.count - 1, 2), passes)
         cdef int blocks = parts * (1 + passes + arithmetic.omit) + (
             filters.destination.type != arithmetic.work or filters.destination.parts > 1) + 2 * (
             arithmetic.total != STACKED)
-        cdef double halo_share = 1 if passes else min(10 / cycles, 1)  # a single pass only stages its halo
-        cdef Demand demand = Demand(size_of(arithmetic.work), blocks, cycles, halo_share, untiled_axis,
-                                    item_axes(filters.term), joins)
+        cdef double staging = min(10 / cycles, 1)  # a first pass only stages its halo
+        cdef Demand demand = Demand(size_of(arithmetic.work), blocks, cycles, 1 if passes else staging,
+                                    1 if slides else min(staging, 0.5 if passes else 1), untiled_axis, item_axes(filters.term), joins)
         return tiling_for(self.schedule, filters.window, &source, &filters.destination, demand)
 
     cdef Program direct_program(self, Operand source, const Filter* filters, int count, Tiling tiling):

@@ -14,7 +14,7 @@ cdef bint is_mirrored(const Factor* line, double sign) noexcept:
 
 
 cdef View sum_in_order(Builder builder, const Factor* factor, View view, bint skip_zeros, bint to_single,
-                       const Truncation* truncation) except *:
+                       const Truncation* truncation, bint is_last) except *:
     """A line starts from its centre if it is mirrored, or else from its last tap. With `skip_zeros`, the order is
     simply that of the weights, and NaNs are skipped too.
     """
@@ -46,6 +46,11 @@ cdef View sum_in_order(Builder builder, const Factor* factor, View view, bint sk
                 offsets[term] = tap * step
             else:
                 offsets[2 * term - 1], offsets[2 * term] = tap * step, (factor.taps - 1 - tap) * step
+        if operation != SINGLY and truncation == NULL and not is_last and builder.can_descend(view, cells[0].axis, F8,
+                                                                                              operation):
+            line = line_of(operation, factor.taps, weights)
+            line.to_single = to_single
+            return builder.descended(view, cells[0].axis, F8, line)
 
     view = finished_by(builder, view, builder.arranged(factor))
     cdef View target = builder.block(view.spans, F8)
@@ -53,6 +58,11 @@ cdef View sum_in_order(Builder builder, const Factor* factor, View view, bint sk
     cdef Operands* operands = &draft.step.action.operands
     operands.operation, operands.count, operands.taps, operands.values = operation, count, offsets, weights
     operands.scale, operands.to_single = 0.0 if skip_zeros else -0.0, to_single  # adding -0 changes nothing at all
+    step = view.spans[builder.lane_axis].stride * builder.tiling.cuts[builder.lane_axis].dilation
+    is_along = 0 < 2 * step <= builder.loops.vector_bytes and (operation == SINGLY or cells[0].step == step)
+    operands.lag = step // 8 * is_along
+    if operation != SINGLY and 0 <= cells[0].axis < builder.lane_axis and builder.tiling.cuts[cells[0].axis].tile >= 4:
+        draft.step.row_axis = cells[0].axis
     operands.truncation, draft.is_movable, draft.narrow_types = truncation, True, 1 << AS_FLOAT32
     if truncation != NULL and builder.reads_integers and factor.traits.magnitude < 1e9:
         draft.narrow_types = SMALL_INTEGERS

@@ -140,14 +140,18 @@ cdef Parts one_pass(Builder builder, const Filter* job, const Factor* factor, Pa
     cdef Weighted[2] products
     cdef Parts result
     cdef View view
-    cdef int count
+    cdef int count, axis = line_axis(builder, factor, arithmetic)
     result.count = 2 if factor.imaginary != NULL else data.count
     for index in range(result.count):
         if arithmetic.in_order:
             view = sum_in_order(builder, factor, part_at(&data, index)[0], arithmetic.skip_zeros,
-                                job.destination.type == F4, truncation)
+                                job.destination.type == F4, truncation, is_last)
         elif is_box(factor, job.window, arithmetic):
             view = sliding_sum(builder, factor, part_at(&data, index)[0], arithmetic.omit)
+        elif not is_last and builder.can_descend(part_at(&data, index)[0], axis, builder.type, WEIGH):
+            view = builder.descended(part_at(&data, index)[0], axis, builder.type, weighted_line(builder, factor))
+        elif axis == builder.lane_axis and runs_along(builder, factor, part_at(&data, index)[0]):
+            view = sum_along(builder, factor, part_at(&data, index)[0], ties_up)
         else:
             count = 0
             if index < data.count:

@@ -301,10 +301,14 @@ cdef View weighted_sum(Builder builder, const Factor* factor, const Weighted* gi
     pack_weights(builder, table, factor, sides, draft)
     draft.step.action.operands.lag, draft.step.action.operands.ties_up = lag if shares_rows else 1, ties_up
     draft.step.row_axis, draft.is_movable = row_axis if shares_rows or dot else -1, not dot
-    if (builder.type == F4 and builder.reads_integers and not table.banks
-            and factor.traits.magnitude * fabs(given.scale) < 1e20):
-        draft.narrow_types = SMALL_INTEGERS
+    draft.narrow_types = 0 if table.banks else narrow_results(builder, factor)
     return target
+
+
+cdef inline int narrow_results(Builder builder, const Factor* factor) noexcept:
+    """The types that a pass may round to on its way out, as it can if no sum is NaN."""
+    is_safe = builder.type == F4 and builder.reads_integers and factor.traits.magnitude * fabs(factor.scale) < 1e20
+    return SMALL_INTEGERS if is_safe else 0
 
 
 cdef View finished_by(Builder builder, View view, const Side* sides) except *:

@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, NAN, fabs, floor, frexp, ldexp, pow, sqrt
 from libc.string cimport memset
 from libcpp.algorithm cimport rotate
 
-from convfast._engine.compiler.builder cimport Block, Draft, Parts, Recipe, build_program, part_at
+from convfast._engine.compiler.builder cimport Block, Draft, Parts, Recipe, build_program, line_of, part_at, put_number
 from convfast._engine.compiler.program cimport (APPLY, AVERAGE, WHOLE_TILE, Action, Cut, Extent, Span, Step, Tile,
                                                 apply_box, channels_of, counted_elements)
 from convfast._engine.compiler.tiling cimport Demand, Split, Tiling, tiling_for

@@ -1,6 +1,6 @@
 # What a pool computes from a tile, and what that costs.
 
-cdef double MOST_CELLS_IN_SINGLE = contract.MOST_CELLS_IN_SINGLE
+cdef double MOST_CELLS_IN_SINGLE = contract.MOST_CELLS_IN_SINGLE, DESCENT_TAPS = costs.DESCENT_TAPS
 cdef double SCAN_CYCLES = costs.SCAN_CYCLES, SCAN_HALO_SHARE = costs.SCAN_HALO_SHARE
 
 cdef (int, int) narrow_types(const Reduction* reduction, const Axis* window, int ndim, const Operand* source) noexcept:
@@ -229,11 +229,12 @@ cdef Demand pool_demand(const Reduction* reduction, const Axis* window, int ndim
     if reduction.cells != NULL:
         cycles += 3 * longest
     is_long = longest > DIRECT_TAPS
+    is_short = longest <= DESCENT_TAPS and reduction.cells == NULL and reduction.operation < MOMENTS
     if reduction.operation >= MOMENTS:
         copies += 3
     return Demand(size_of(narrow_types(reduction, window, ndim, source)[1]),
                   copies * (2 + is_long + 2 * (reduction.cells != NULL)),
-                  cycles * copies * (pow(inputs, 0.7) if inputs > 1 else 1), 1, -1, 0, True)
+                  cycles * copies * (pow(inputs, 0.7) if inputs > 1 else 1), 1, 0.5 if is_short else 1, -1, 0, True)
 
 
 cdef int add_reduction(Schedule schedule, Reduction reduction, const Axis* given, Operand source, Operand destination,
@@ -274,7 +275,8 @@ cdef int add_reduction(Schedule schedule, Reduction reduction, const Axis* given
     cdef PoolRecipe recipe = PoolRecipe.__new__(PoolRecipe)
     recipe.reduction, recipe.source, recipe.destination = reduction, source, destination
     if is_one_scan(&reduction, tiling, &source) and narrow_types(&reduction, window, schedule.ndim, &source)[1] != U2:
-        demand.blocks, demand.cycles, demand.halo_share = 2, SCAN_CYCLES, SCAN_HALO_SHARE
+        demand.blocks, demand.cycles = 2, SCAN_CYCLES
+        demand.halo_share = demand.first_halo_share = SCAN_HALO_SHARE
         recipe.is_one_scan, tiling = True, tiling_for(schedule, window, &source, &destination, demand)
     schedule.stages.append(build_program(recipe, tiling, reduction.work, is_plain(&source)))
     return 0

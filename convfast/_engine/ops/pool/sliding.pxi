@@ -1,6 +1,6 @@
 # Maximum, minimum or sum over a box or a footprint, as steps whose number barely grows with the window.
 
-cdef Size DIRECT_TAPS = costs.DIRECT_TAPS, GROUPED_TAPS = costs.GROUPED_TAPS
+cdef Size DIRECT_TAPS = costs.DIRECT_TAPS, GROUPED_TAPS = costs.GROUPED_TAPS, ALONG_TAPS = costs.ALONG_TAPS
 cdef Size SCANNED_VECTORS = costs.SCANNED_VECTORS, LONGEST_SCAN = contract.LONGEST_SCAN
 cdef double STEP_CYCLES = costs.STEP_CYCLES
 
@@ -60,6 +60,34 @@ cdef Operands* set_operation(Reducer reducer, Draft* draft, int element) noexcep
         operands.source_type = AS_UINT8 if draft.step.source.type == U1 else AS_UINT16
     draft.step.action.source_size = size_of(element)
     return operands
+
+
+cdef Operands reducing_line(Reducer reducer, Size taps, double scale, bint may_share) except *:
+    """A sum takes its terms in the same order for every output, unless it `may_share` them."""
+    cdef Size size = size_of(reducer.type)
+    cdef Operands line = line_of(reducer.operation, taps, NULL)
+    line.scale = scale
+    if reducer.operation == SUM and not may_share:
+        line.operation, line.weights = WEIGH, reducer.builder.arena.take(taps * size)
+        for tap in range(taps):
+            put_number(<char*>line.weights + tap * size, reducer.type, real_number(scale))
+    return line
+
+
+cdef Draft* draft_reduction(Reducer reducer, Taps& taps, View target, int element, bint keeps_lanes) except NULL:
+    """Of alike views, in this type. Where it `keeps_lanes`, neighbours along the rows are taken as a line."""
+    cdef Builder builder = reducer.builder
+    cdef Size step = taps[taps.size() > 1].offset - taps[0].offset
+    cdef bint is_line = keeps_lanes and taps[0].type == element == reducer.type and reducer.operation < WEIGH
+    for index in range(<Size>taps.size() if is_line else 0):
+        is_line &= taps[index].block == taps[0].block and taps[index].offset == taps[0].offset + index * step
+    if is_line and builder.can_run_along(taps[0], taps.size(), step):
+        builder.run_along(taps[0], target, step,
+                          reducing_line(reducer, taps.size(), scale_of(reducer, taps[0]), False))
+        return &builder.drafts.back()
+    cdef Loop loop = builder.loops.merge_moments if reducer.operation == MOMENTS else builder.loops.combine[element]
+    set_operation(reducer, builder.draft_on_taps(loop, taps.data(), taps.size(), target), element)
+    return &builder.drafts.back()
 
 
 cdef View partial_block(Reducer reducer, const Span* spans) except *:
@@ -134,8 +162,8 @@ cdef View concluded(Reducer reducer, Taps& taps, bint is_strided, bint pairwise,
     cdef bint in_bytes = divisor != NULL and divisor.to_bytes != NULL
     cdef int element = reducer.type if in_bytes else builder.type
     cdef View target = builder.block(taps[0].spans, U1 if in_bytes else element)
-    cdef Draft* draft = builder.draft_on_taps(builder.loops.combine[element], taps.data(), taps.size(), target)
-    cdef Operands* operands = set_operation(reducer, draft, element)
+    cdef Draft* draft = draft_reduction(reducer, taps, target, element, stride == 1)
+    cdef Operands* operands = &draft.step.action.operands
     operands.halvings, operands.pairwise = stride // 2, pairwise
     if in_bytes:
         operands.values, operands.target_type = divisor.to_bytes, AS_UINT8
@@ -266,10 +294,9 @@ cdef class Reducer:
         cdef Builder builder = self.builder
         make_alike(self, taps)
         cdef View target = partial_block(self, builder.common_spans(taps.data(), taps.size()))
-        cdef Loop loop = builder.loops.merge_moments if self.operation == MOMENTS else builder.loops.combine[self.type]
-        operands = set_operation(self, builder.draft_on_taps(loop, taps.data(), taps.size(), target), self.type)
+        cdef Draft* draft = draft_reduction(self, taps, target, self.type, True)
         if self.operation == MOMENTS:
-            operands.lag = self.plane_bytes
+            draft.step.action.operands.lag = self.plane_bytes
         return target
 
     cdef View box(self, uint64_t axes, const MeanDivisor* divisor) except *:
@@ -283,6 +310,12 @@ cdef class Reducer:
             if not axes >> axis & 1:
                 continue
             cut, count, direct = builder.tiling.cuts + axis, builder.tiling.axes[axis].taps, DIRECT_TAPS
+            if axes >> axis > 1 and taps.size() == 1 and builder.can_descend(taps[0], axis, self.type, self.operation):
+                line = reducing_line(self, count, scale_of(self, taps[0]), self.slides and count > DIRECT_TAPS)
+                taps[0] = builder.descended(taps[0], axis, self.type, line)
+                continue
+            if axis == builder.lane_axis:
+                direct = ALONG_TAPS
             if axis != builder.lane_axis and (cut.stride > 1 or cut.segments > 1):  # windows hardly overlap
                 direct = min(DIRECT_TAPS * max(cut.stride, cut.dilation), self.most_terms)
             if axis == builder.lane_axis and can_halve(self) and count == cut.stride and cut.dilation == 1:

@@ -1,0 +1,305 @@
+# One straight line of three or more taps, as a weighted sum or a reduction.
+#
+# `line_down` reads the input itself, through a table of rows, so nothing is staged before it. `line_along` makes three
+# neighbouring taps from one load, since a load that straddles two cache lines takes as long as two multiply-adds.
+
+cdef enum:
+    DOWN_VECTORS = VECTOR_REGISTERS >> 3
+
+
+cdef inline void weigh_row(Regs[number]* sums, Regs[number]* weight, const char* row, int count, int NEWEST,
+                           int FIRST_ROW, int TYPE, int VECTORS) noexcept nogil:
+    """Add a row of the input to the rows of sums from FIRST_ROW on. Each has the weight before that of the last."""
+    cdef int vector, i, place
+    cdef Vec[number] values
+    unroll()
+    for vector in range(4):
+        if vector < VECTORS:
+            values = held(fetch(row, vector, count, weight[0][0], WEIGH, TYPE))
+            unroll()
+            for i in range(4):
+                place = (FIRST_ROW + i) * VECTORS + vector
+                if i <= NEWEST and FIRST_ROW + i < LINE_ROWS:
+                    sums[0][place] = muladd(values, weight[0][NEWEST - i], sums[0][place])
+
+
+cdef inline void weigh_rows_down(Regs[number]* sums, const char* start, const Py_ssize_t* rows, const Operands* line,
+                                 int count, int TYPE, int VECTORS) noexcept nogil:
+    cdef const number* weights = <const number*>line.weights
+    cdef Regs[number] weight
+    cdef Py_ssize_t tap
+    cdef int i
+    unroll()
+    for i in range(16):
+        sums[0][i] = splat(<number>0)
+    unroll()
+    for i in range(3):
+        weight[i] = splat(<number>weights[i])
+        weigh_row(sums, &weight, opaque(start + rows[i]), count, i, 0, TYPE, VECTORS)
+    for tap in range(3, line.count):
+        weight[3] = splat(<number>weights[tap])
+        weigh_row(sums, &weight, opaque(start + rows[tap]), count, 3, 0, TYPE, VECTORS)
+        unroll()
+        for i in range(3):
+            weight[i] = weight[i + 1]
+    unroll()
+    for i in range(3):
+        weigh_row(sums, &weight, opaque(start + rows[line.count + i]), count, 2, i + 1, TYPE, VECTORS)
+
+
+cdef inline void reduce_rows_down(Regs[number]* best, const char* start, const Py_ssize_t* rows, const Operands* line,
+                                  int count, int OPERATION, int TYPE, int VECTORS) noexcept nogil:
+    """The four windows share all but three of their rows, and each pair of them all but one."""
+    cdef Vec[number] scale = splat(<number>line.scale), upper, lower
+    cdef Regs[number] shared, own
+    cdef const char* row = start + rows[3]
+    cdef Py_ssize_t tap, taps = line.count
+    cdef int vector, i
+    unroll()
+    for vector in range(4):
+        if vector < VECTORS:
+            shared[vector] = fetch(row, vector, count, scale, OPERATION, TYPE)
+    for tap in range(4, taps):
+        row = opaque(start + rows[tap])
+        unroll()
+        for vector in range(4):
+            if vector < VECTORS:
+                shared[vector] = merge(shared[vector], fetch(row, vector, count, scale, OPERATION, TYPE), OPERATION)
+    unroll()
+    for vector in range(4):
+        if vector < VECTORS:
+            unroll()
+            for i in range(6):
+                own[i] = held(fetch(start + rows[i if i < 3 else taps + i - 3], vector, count, scale, OPERATION, TYPE))
+            upper, lower = merge(own[1], own[2], OPERATION), merge(own[3], own[4], OPERATION)
+            if taps > 3:
+                upper, lower = merge(upper, shared[vector], OPERATION), merge(lower, shared[vector], OPERATION)
+            best[0][vector] = merge(upper, own[0], OPERATION)
+            best[0][VECTORS + vector] = merge(upper, own[3], OPERATION)
+            best[0][2 * VECTORS + vector] = merge(lower, own[2], OPERATION)
+            best[0][3 * VECTORS + vector] = merge(lower, own[5], OPERATION)
+
+
+cdef inline void pair_rows_down(Regs[double]* sums, const char* start, const Py_ssize_t* rows, const Operands* line,
+                                int count, int OPERATION, int TYPE, int VECTORS) noexcept nogil:
+    """As `weigh_in_order` does: the middle tap, and then pairs from the outermost inwards."""
+    cdef const double* weights = <const double*>line.weights
+    cdef Py_ssize_t half = line.count // 2, pair = 0
+    cdef Vec[double] weight = splat(<double>weights[0])
+    cdef int i
+    unroll()
+    for i in range(8):
+        if i < LINE_ROWS * VECTORS:
+            sums[0][i] = fetch(start + rows[half + i // VECTORS], i % VECTORS, count, weight, WEIGH, TYPE)
+            sums[0][i] = unfused(multiply(sums[0][i], weight))
+    while pair + 4 <= half:
+        add_pairs_down(sums, start, rows + pair, start, rows + 2 * half - pair, weights + 1 + pair, count, 4, OPERATION,
+                       TYPE, VECTORS)
+        pair += 4
+    for pair in range(pair, half):
+        add_pairs_down(sums, start, rows + pair, start, rows + 2 * half - pair, weights + 1 + pair, count, 1, OPERATION,
+                       TYPE, VECTORS)
+    unroll()
+    for i in range(8):
+        if i < LINE_ROWS * VECTORS and line.to_single:
+            sums[0][i] = as_single(sums[0][i])
+
+
+cdef inline void down_tile(const char* source, number* target, Py_ssize_t x, Py_ssize_t row, const Plane* plane,
+                           const Operands* line, int count, int OPERATION, int TYPE, int VECTORS) noexcept nogil:
+    """`count` lanes of each vector."""
+    cdef const char* start = source + x * stored_size(sizeof(number), TYPE)
+    cdef Regs[number] results
+    cdef int i
+    if OPERATION == WEIGH:
+        weigh_rows_down(&results, start, line.taps + row, line, count, TYPE, VECTORS)
+    elif OPERATION < WEIGH:
+        reduce_rows_down(&results, start, line.taps + row, line, count, OPERATION, TYPE, VECTORS)
+    elif number is double:
+        pair_rows_down(&results, start, line.taps + row, line, count, OPERATION, TYPE, VECTORS)
+    unroll()
+    for i in range(16):
+        if i < LINE_ROWS * VECTORS:
+            store_first(<number*>at(target + x, (row + i // VECTORS) * plane.target_pitch + i % VECTORS * VECTOR_BYTES),
+                        results[i], count)
+
+
+cdef inline void down_plane(const char* source, number* target, Plane plane, Operands line, int OPERATION,
+                            int TYPE) noexcept nogil:
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(number), row = 0, x
+    cdef int VECTORS = 2 if OPERATION > WEIGH else DOWN_VECTORS
+    while row < plane.rows:
+        x = 0
+        while x + VECTORS * lanes <= plane.length or x and x + lanes < plane.length:
+            x = min(x, plane.length - VECTORS * lanes)
+            down_tile(source, target, x, row, &plane, &line, lanes, OPERATION, TYPE, VECTORS)
+            x += VECTORS * lanes
+        while x < plane.length:
+            x = max(min(x, plane.length - lanes), 0)
+            down_tile(source, target, x, row, &plane, &line, min(plane.length, lanes), OPERATION, TYPE, 1)
+            x += lanes
+        row += LINE_ROWS
+
+
+cdef inline void sum_down(const char* source, number* target, const Plane* plane, const Operands* line,
+                          int TYPE) noexcept nogil:
+    if line.operation == WEIGH:
+        down_plane(source, target, plane[0], line[0], WEIGH, TYPE)
+    elif line.operation == SUM:
+        down_plane(source, target, plane[0], line[0], SUM, TYPE)
+    elif number is double:
+        if line.operation == PAIRS_ADDED:
+            down_plane(source, target, plane[0], line[0], PAIRS_ADDED, TYPE)
+        else:
+            down_plane(source, target, plane[0], line[0], PAIRS_SUBTRACTED, TYPE)
+
+
+cdef int line_down(const char* source, number* target, const Plane* plane, const Operands* line) noexcept nogil:
+    """`taps` has the offset of each row of the input. Rows are taken in fours, and both sides must have room for that."""
+    if line.operation == MAX:
+        down_plane(source, target, plane[0], line[0], MAX, OWN_TYPE)
+    elif line.operation == MIN:
+        down_plane(source, target, plane[0], line[0], MIN, OWN_TYPE)
+    elif number is uint16_t:
+        if line.source_type == AS_UINT8:
+            sum_down(source, target, plane, line, AS_UINT8)
+        else:
+            sum_down(source, target, plane, line, OWN_TYPE)
+    elif number is float or number is double:
+        if line.operation == NANMAX:
+            down_plane(source, target, plane[0], line[0], NANMAX, OWN_TYPE)
+        elif line.operation == NANMIN:
+            down_plane(source, target, plane[0], line[0], NANMIN, OWN_TYPE)
+        elif line.source_type == OWN_TYPE:
+            sum_down(source, target, plane, line, OWN_TYPE)
+        elif number is double:
+            sum_down(source, target, plane, line, AS_FLOAT32)
+        elif line.source_type == AS_UINT8:
+            sum_down(source, target, plane, line, AS_UINT8)
+        elif line.source_type == AS_UINT16:
+            sum_down(source, target, plane, line, AS_UINT16)
+        else:
+            sum_down(source, target, plane, line, AS_INT16)
+    return 0
+
+
+cdef inline void load_neighbours(Regs[number]* cells, const char* start, int step, int TAPS,
+                                 int VECTORS) noexcept nogil:
+    """Vector v of tap t, into `cells[t * VECTORS + v]`. The taps are `step` elements apart, and within one vector."""
+    cdef const number* first = <const number*>start
+    cdef int tap, vector, lanes = VECTOR_BYTES // sizeof(number)
+    cdef Vec[number] low = held(load(first)) if VECTORS else splat(<number>0), high
+    unroll()
+    for vector in range(8):
+        if vector < VECTORS:
+            high = held(load(first + (vector + 1) * lanes))
+            unroll()
+            for tap in range(3):
+                if tap == 0:
+                    cells[0][vector] = low
+                elif tap < TAPS and SHIFTS_LANES and sizeof(number) > 1:
+                    cells[0][tap * VECTORS + vector] = lanes_from(low, high, tap * step)
+                elif tap < TAPS:
+                    cells[0][tap * VECTORS + vector] = load(first + vector * lanes + tap * step)
+            low = high
+
+
+cdef inline void take_neighbours(Regs[number]* results, const char* start, Py_ssize_t pitch, const Operands* line,
+                                 Py_ssize_t first, int TAPS, bint STARTS, int OPERATION, int ROWS,
+                                 int VECTORS) noexcept nogil:
+    cdef Regs[number] cells, weight
+    cdef Vec[number] values
+    cdef int row, tap, vector, place
+    start = opaque(start + first * line.lag * sizeof(number))
+    unroll()
+    for tap in range(3):
+        if OPERATION == WEIGH and tap < TAPS:
+            weight[tap] = splat(<number>(<const number*>line.weights)[first + tap])
+    unroll()
+    for row in range(4):
+        if row < ROWS:
+            load_neighbours(&cells, start + row * pitch, line.lag, TAPS, VECTORS)
+            unroll()
+            for place in range(12):
+                vector, tap = place // 3, place % 3
+                if vector < VECTORS and tap < TAPS:
+                    values, vector = cells[tap * VECTORS + vector], row * VECTORS + vector
+                    if OPERATION == WEIGH:
+                        values = muladd(values, weight[tap], splat(<number>0) if STARTS and tap == 0 else results[0][vector])
+                    elif not (STARTS and tap == 0):
+                        values = merge(results[0][vector], values, OPERATION)
+                    results[0][vector] = held(values)
+
+
+cdef inline void along_tile(const number* source, char* target, Py_ssize_t x, const Plane* plane, const Operands* line,
+                            Vec[number] factor, int OPERATION, int ROWS, int VECTORS) noexcept nogil:
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(number), pitch = plane.source_pitch, tap = 3
+    cdef const char* start = <const char*>(source + x)
+    cdef Regs[number] results, one_row
+    cdef int row, vector
+    take_neighbours(&results, start, pitch, line, 0, 3, True, OPERATION, ROWS, VECTORS)
+    while tap + 3 <= line.count:
+        take_neighbours(&results, start, pitch, line, tap, 3, False, OPERATION, ROWS, VECTORS)
+        tap += 3
+    if tap + 2 == line.count:
+        take_neighbours(&results, start, pitch, line, tap, 2, False, OPERATION, ROWS, VECTORS)
+    elif tap < line.count:
+        take_neighbours(&results, start, pitch, line, tap, 1, False, OPERATION, ROWS, VECTORS)
+    unroll()
+    for row in range(4):
+        if row < ROWS:
+            unroll()
+            for vector in range(4):
+                if vector < VECTORS:
+                    one_row[vector] = results[row * VECTORS + vector]
+            deliver(target + row * plane.target_pitch, x, &one_row,
+                    min(plane.length - x - (VECTORS - 1) * lanes, lanes), line, factor,
+                    SUM if OPERATION == WEIGH else OPERATION, VECTORS)
+
+
+cdef inline void along_plane(const number* source, char* target, Plane plane, Operands line,
+                             int OPERATION) noexcept nogil:
+    cdef Vec[number] factor = divisor_of(&line, source)
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(number), vectors = (plane.length - 1) // lanes + 1, row, x, first = 0
+    cdef Py_ssize_t wide = 0 if vectors < 4 else vectors - (vectors % 4 == 1), height = min(plane.rows, LINE_ROWS)
+    cdef Py_ssize_t source_pitch = plane.source_pitch, target_pitch = plane.target_pitch
+    cdef const char* ahead = line.ahead
+    if height < LINE_ROWS:  # each row is then done by itself, several times over
+        height, plane.source_pitch, plane.target_pitch = 1, 0, 0
+    while first < plane.rows:
+        row = first = min(first, plane.rows - height)
+        while row < first + height:
+            line.ahead, x = ahead + row * line.ahead_pitch if ahead else NULL, 0
+            while x < wide:
+                x = min(x, wide - 4)
+                fetch_ahead(&line, x * lanes, 2, 4 * lanes)
+                along_tile(<const number*>at(source, row * source_pitch), target + row * target_pitch, x * lanes,
+                           &plane, &line, factor, OPERATION, 2, 4)
+                x += 4
+            row += 2
+        for x in range(wide, vectors):
+            along_tile(<const number*>at(source, first * source_pitch), target + first * target_pitch, x * lanes,
+                       &plane, &line, factor, OPERATION, LINE_ROWS, 1)
+        first += height
+
+
+cdef int line_along(const number* source, char* target, const Plane* plane, const Operands* line) noexcept nogil:
+    """The taps are `lag` elements apart, which is at most half a vector. A sum ends as that of `combine` does."""
+    if line.operation == MAX:
+        along_plane(source, target, plane[0], line[0], MAX)
+    elif line.operation == MIN:
+        along_plane(source, target, plane[0], line[0], MIN)
+    elif number is uint16_t:
+        along_plane(source, target, plane[0], line[0], WEIGH)
+    elif number is float or number is double:
+        if line.operation == WEIGH:
+            along_plane(source, target, plane[0], line[0], WEIGH)
+        elif line.operation == NANMAX:
+            along_plane(source, target, plane[0], line[0], NANMAX)
+        else:
+            along_plane(source, target, plane[0], line[0], NANMIN)
+    return 0
+
+
+cdef void export_lines(const number* kind):
+    loops.line_down[type_of(kind)], loops.line_along[type_of(kind)] = <Loop>line_down[number], <Loop>line_along[number]
