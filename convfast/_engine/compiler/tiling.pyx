@@ -27,6 +27,7 @@ cdef int MOST_TEMPORARIES = costs.MOST_TEMPORARIES
 cdef struct Score:
     double cost  # of an output, relative to that in other tiles
     double footprint
+    double first_growth  # of the rows, by a halo that only the first pass meets
     bint is_too_large
 
 
@@ -103,7 +104,7 @@ cdef void order_axes(Tiling tiling, const Axis* window, const Operand* source, c
 cdef Score score(Tiling tiling, const Size* tile) noexcept:
     cdef const Demand* demand = &tiling.demand
     cdef double rows = 1, outputs = 1, strides = 1, row_bytes = 0, cost, footprint, nanoseconds
-    cdef double first_growth = 0  # of the rows, by the outermost halo
+    cdef double first_growth = demand.first_halo_share == demand.halo_share
     cdef Size extent
     for index in range(tiling.ndim):
         extent = cut_of(tiling.axes + index, tile[index]).extent
@@ -114,7 +115,8 @@ cdef Score score(Tiling tiling, const Size* tile) noexcept:
                 first_growth = max(extent / <double>(tile[index] * tiling.axes[index].stride), 1)
         elif index == tiling.lane_axis:
             row_bytes = round_up(extent * tiling.channels * demand.itemsize, 64)
-    cdef double later_rows = rows / first_growth if first_growth and demand.first_halo_share < demand.halo_share else rows
+    first_growth = max(first_growth, 1)
+    cdef double later_rows = rows / first_growth
     footprint, nanoseconds = (rows + later_rows * (demand.blocks - 1)) * row_bytes, outputs * tiling.output_nanoseconds
     rows = demand.halo_share * later_rows + demand.first_halo_share * (rows - later_rows)
     cost = (rows * (row_bytes + ROW_OVERHEAD_BYTES) + demand.halo_share * TILE_OVERHEAD_BYTES) / outputs
@@ -123,7 +125,7 @@ cdef Score score(Tiling tiling, const Size* tile) noexcept:
     cost += (1 - demand.halo_share) * demand.itemsize * strides
     if tiling.serial_nanoseconds > 2 * SHARE_NANOSECONDS:  # threads idle while the last tile finishes
         cost *= 1 + 2 * nanoseconds / tiling.serial_nanoseconds
-    return Score(cost, footprint, footprint > tiling.most_bytes or nanoseconds > TILE_NANOSECONDS)
+    return Score(cost, footprint, first_growth, footprint > tiling.most_bytes or nanoseconds > TILE_NANOSECONDS)
 
 
 cdef void choose_tile(Tiling tiling, Size* best) noexcept:
@@ -198,7 +200,9 @@ cdef Tiling tiling_for(Schedule schedule, const Axis* window, const Operand* sou
         tiling.cuts[index].array_axis = array_axis
         staged, kept = staged * tiling.cuts[index].extent, kept * tile[index] * tiling.cuts[index].stride
     tiling.footprint = staged * demand.blocks * demand.itemsize
-    tiling.is_mostly_halo = staged > MOSTLY_HALO * kept and tiling.footprint > L2_BYTES
+    cdef double growth = score(tiling, tile).first_growth
+    growth /= 1 + demand.first_halo_share * (growth - 1)
+    tiling.is_mostly_halo = staged / growth > MOSTLY_HALO * kept and tiling.footprint > L2_BYTES
     tiling.nanoseconds = (tiling.serial_nanoseconds
                           + outputs * (staged / kept - 1) * STAGING_CYCLES * CYCLE_NANOSECONDS / tiling.lanes)
     return tiling

@@ -29,20 +29,14 @@ cdef inline void add_three_neighbours(Regs[double]* sums, const char* first, con
                                       int step, const double* weights, int OPERATION, int ROWS,
                                       int VECTORS) noexcept nogil:
     """Three taps from `first` on, whose partners are those up to `second`."""
-    cdef Regs[double] left, right
-    cdef int row, i, tap, vector
+    cdef int i, place, tap
     unroll()
-    for row in range(2):
-        if row < ROWS:
-            load_neighbours(&left, first + row * pitch, step, 3, VECTORS)
-            load_neighbours(&right, second + row * pitch - 16 * step, step, 3, 0 if OPERATION == SINGLY else VECTORS)
-            unroll()
-            for i in range(24):
-                vector, tap = i // 3, i % 3
-                if vector < VECTORS:
-                    add_term(sums, row * VECTORS + vector, left[tap * VECTORS + vector],
-                             left[0] if OPERATION == SINGLY else right[(2 - tap) * VECTORS + vector],
-                             splat(<double>weights[tap]), OPERATION)
+    for i in range(24):
+        place, tap = i // 3, i % 3
+        if place < ROWS * VECTORS:
+            add_term(sums, place, neighbour(<const double*>(first + place // VECTORS * pitch), step, tap, place % VECTORS),
+                     neighbour(<const double*>(second + place // VECTORS * pitch) - 2 * step, step, 2 - tap,
+                               place % VECTORS), splat(<double>weights[tap]), OPERATION)
 
 
 cdef inline void add_taps(Regs[double]* sums, const char* start, Py_ssize_t pitch, const Operands* kernel,
@@ -88,7 +82,7 @@ cdef inline Py_ssize_t ordered_span(const char* source, char* target, Py_ssize_t
                                     const Operands* kernel, int OPERATION, int SHARING, int ROWS,
                                     int VECTORS) noexcept nogil:
     """From column `x`, while each of VECTORS vectors has an output to give. Returns the next column."""
-    cdef Py_ssize_t lanes = VECTOR_BYTES // 8
+    cdef Py_ssize_t lanes = VECTOR_BYTES // 8, size = stored_size(8, kernel.target_type)
     cdef Truncation rule
     cdef Regs[double] sums
     cdef int i, last
@@ -99,7 +93,7 @@ cdef inline Py_ssize_t ordered_span(const char* source, char* target, Py_ssize_t
         unroll()
         for i in range(8):
             sums[i] = splat(<double>kernel.scale)
-        add_taps(&sums, source + 8 * x, plane.source_pitch, kernel, OPERATION, SHARING, ROWS, VECTORS)
+        add_taps(&sums, opaque(source + 8 * x), plane.source_pitch, kernel, OPERATION, SHARING, ROWS, VECTORS)
         last = min(plane.length - x - (VECTORS - 1) * lanes, lanes)
         if kernel.truncation != NULL:
             unroll()
@@ -111,14 +105,15 @@ cdef inline Py_ssize_t ordered_span(const char* source, char* target, Py_ssize_t
             for i in range(8):
                 if i < ROWS * VECTORS:
                     sums[i] = as_single(sums[i])
+        out = opaque(target + x * size)
         if kernel.target_type == OWN_TYPE:
-            store_sums(<double*>target + x, plane.target_pitch, &sums, last, ROWS, VECTORS)
+            store_sums(<double*>out, plane.target_pitch, &sums, last, ROWS, VECTORS)
         elif kernel.target_type == AS_FLOAT32:
-            store_sums(<float*>target + x, plane.target_pitch, &sums, last, ROWS, VECTORS)
+            store_sums(<float*>out, plane.target_pitch, &sums, last, ROWS, VECTORS)
         elif kernel.target_type == AS_UINT8:
-            store_sums(<uint8_t*>target + x, plane.target_pitch, &sums, last, ROWS, VECTORS)
+            store_sums(<uint8_t*>out, plane.target_pitch, &sums, last, ROWS, VECTORS)
         else:  # they are within the type's range, so a signed one has these bits too
-            store_sums(<uint16_t*>target + x, plane.target_pitch, &sums, last, ROWS, VECTORS)
+            store_sums(<uint16_t*>out, plane.target_pitch, &sums, last, ROWS, VECTORS)
         x += VECTORS * lanes
     return x
 

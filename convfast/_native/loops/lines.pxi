@@ -183,60 +183,45 @@ cdef int line_down(const char* source, number* target, const Plane* plane, const
     return 0
 
 
-cdef inline void load_neighbours(Regs[number]* cells, const char* start, int step, int TAPS,
-                                 int VECTORS) noexcept nogil:
-    """Vector v of tap t, into `cells[t * VECTORS + v]`. The taps are `step` elements apart, and within one vector."""
-    cdef const number* first = <const number*>start
-    cdef int tap, vector, lanes = VECTOR_BYTES // sizeof(number)
-    cdef Vec[number] low = held(load(first)) if VECTORS else splat(<number>0), high
-    unroll()
-    for vector in range(8):
-        if vector < VECTORS:
-            high = held(load(first + (vector + 1) * lanes))
-            unroll()
-            for tap in range(3):
-                if tap == 0:
-                    cells[0][vector] = low
-                elif tap < TAPS and SHIFTS_LANES and sizeof(number) > 1:
-                    cells[0][tap * VECTORS + vector] = lanes_from(low, high, tap * step)
-                elif tap < TAPS:
-                    cells[0][tap * VECTORS + vector] = load(first + vector * lanes + tap * step)
-            low = high
+cdef inline Vec[number] neighbour(const number* start, int step, int TAP, int VECTOR) noexcept nogil:
+    """A vector of one of three taps, which are `step` elements apart. The compiler merges their loads."""
+    cdef int lanes = VECTOR_BYTES // sizeof(number)
+    if TAP and SHIFTS_LANES and sizeof(number) > 1:
+        return lanes_from(load(start + VECTOR * lanes), load(start + (VECTOR + 1) * lanes), TAP * step)
+    return load(start + VECTOR * lanes + TAP * step)
 
 
 cdef inline void take_neighbours(Regs[number]* results, const char* start, Py_ssize_t pitch, const Operands* line,
                                  Py_ssize_t first, int TAPS, bint STARTS, int OPERATION, int ROWS,
                                  int VECTORS) noexcept nogil:
-    cdef Regs[number] cells, weight
+    cdef Regs[number] weight
     cdef Vec[number] values
-    cdef int row, tap, vector, place
+    cdef int row, tap, vector, place, i
     start = opaque(start + first * line.lag * sizeof(number))
     unroll()
     for tap in range(3):
         if OPERATION == WEIGH and tap < TAPS:
             weight[tap] = splat(<number>(<const number*>line.weights)[first + tap])
     unroll()
-    for row in range(4):
-        if row < ROWS:
-            load_neighbours(&cells, start + row * pitch, line.lag, TAPS, VECTORS)
-            unroll()
-            for place in range(12):
-                vector, tap = place // 3, place % 3
-                if vector < VECTORS and tap < TAPS:
-                    values, vector = cells[tap * VECTORS + vector], row * VECTORS + vector
-                    if OPERATION == WEIGH:
-                        values = muladd(values, weight[tap], splat(<number>0) if STARTS and tap == 0 else results[0][vector])
-                    elif not (STARTS and tap == 0):
-                        values = merge(results[0][vector], values, OPERATION)
-                    results[0][vector] = held(values)
+    for i in range(24):
+        place, tap = i // 3, i % 3
+        row, vector = place // VECTORS, place % VECTORS
+        if row < ROWS and tap < TAPS:
+            values = neighbour(<const number*>(start + row * pitch), line.lag, tap, vector)
+            if OPERATION == WEIGH:
+                values = muladd(values, weight[tap], splat(<number>0) if STARTS and tap == 0 else results[0][place])
+            elif not (STARTS and tap == 0):
+                values = merge(results[0][place], values, OPERATION)
+            results[0][place] = held(values)
 
 
-cdef inline void along_tile(const number* source, char* target, Py_ssize_t x, const Plane* plane, const Operands* line,
-                            Vec[number] factor, int OPERATION, int ROWS, int VECTORS) noexcept nogil:
-    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(number), pitch = plane.source_pitch, tap = 3
+cdef inline void along_tile(const number* source, char* target, Py_ssize_t x, int last, const Plane* plane,
+                            const Operands* line, Vec[number] factor, bint is_finished, int OPERATION, int ROWS,
+                            int VECTORS) noexcept nogil:
+    cdef Py_ssize_t pitch = plane.source_pitch, tap = 3
     cdef const char* start = <const char*>(source + x)
     cdef Regs[number] results, one_row
-    cdef int row, vector
+    cdef int i, row, lanes = VECTOR_BYTES // sizeof(number)
     take_neighbours(&results, start, pitch, line, 0, 3, True, OPERATION, ROWS, VECTORS)
     while tap + 3 <= line.count:
         take_neighbours(&results, start, pitch, line, tap, 3, False, OPERATION, ROWS, VECTORS)
@@ -245,41 +230,51 @@ cdef inline void along_tile(const number* source, char* target, Py_ssize_t x, co
         take_neighbours(&results, start, pitch, line, tap, 2, False, OPERATION, ROWS, VECTORS)
     elif tap < line.count:
         take_neighbours(&results, start, pitch, line, tap, 1, False, OPERATION, ROWS, VECTORS)
+    if is_finished or OPERATION != WEIGH:
+        unroll()
+        for i in range(8):
+            if i < ROWS * VECTORS:
+                store_first(<number*>(target + i // VECTORS * plane.target_pitch) + x + i % VECTORS * lanes, results[i],
+                            last)
+        return
     unroll()
     for row in range(4):
+        unroll()
+        for i in range(4):
+            if row < ROWS and i < VECTORS:
+                one_row[i] = results[row * VECTORS + i]
         if row < ROWS:
-            unroll()
-            for vector in range(4):
-                if vector < VECTORS:
-                    one_row[vector] = results[row * VECTORS + vector]
-            deliver(target + row * plane.target_pitch, x, &one_row,
-                    min(plane.length - x - (VECTORS - 1) * lanes, lanes), line, factor,
-                    SUM if OPERATION == WEIGH else OPERATION, VECTORS)
+            deliver(target + row * plane.target_pitch, x, &one_row, last, line, factor, SUM, VECTORS)
 
 
 cdef inline void along_plane(const number* source, char* target, Plane plane, Operands line,
                              int OPERATION) noexcept nogil:
     cdef Vec[number] factor = divisor_of(&line, source)
-    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(number), vectors = (plane.length - 1) // lanes + 1, row, x, first = 0
-    cdef Py_ssize_t wide = 0 if vectors < 4 else vectors - (vectors % 4 == 1), height = min(plane.rows, LINE_ROWS)
-    cdef Py_ssize_t source_pitch = plane.source_pitch, target_pitch = plane.target_pitch
+    cdef bint is_finished = not (line.divisor or line.ties_up) and line.target_type == OWN_TYPE
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(number), rest = plane.length % (4 * lanes), first = 0, row, x
+    cdef Py_ssize_t wide = plane.length - rest * (rest <= 2 * lanes or rest == plane.length)
+    cdef Py_ssize_t source_pitch = plane.source_pitch, target_pitch = plane.target_pitch, height = LINE_ROWS
     cdef const char* ahead = line.ahead
-    if height < LINE_ROWS:  # each row is then done by itself, several times over
+    if plane.rows < LINE_ROWS:  # each row is then done by itself, several times over
         height, plane.source_pitch, plane.target_pitch = 1, 0, 0
     while first < plane.rows:
         row = first = min(first, plane.rows - height)
         while row < first + height:
-            line.ahead, x = ahead + row * line.ahead_pitch if ahead else NULL, 0
+            cells, results, x = <const number*>at(source, row * source_pitch), target + row * target_pitch, 0
             while x < wide:
-                x = min(x, wide - 4)
-                fetch_ahead(&line, x * lanes, 2, 4 * lanes)
-                along_tile(<const number*>at(source, row * source_pitch), target + row * target_pitch, x * lanes,
-                           &plane, &line, factor, OPERATION, 2, 4)
-                x += 4
+                x = min(x, wide - 4 * lanes)
+                if ahead:
+                    line.ahead = ahead + row * line.ahead_pitch
+                    fetch_ahead(&line, x, 2, 4 * lanes)
+                along_tile(cells, results, x, lanes, &plane, &line, factor, is_finished, OPERATION, 2, 4)
+                x += 4 * lanes
             row += 2
-        for x in range(wide, vectors):
-            along_tile(<const number*>at(source, first * source_pitch), target + first * target_pitch, x * lanes,
-                       &plane, &line, factor, OPERATION, LINE_ROWS, 1)
+        cells, results, x = <const number*>at(source, first * source_pitch), target + first * target_pitch, wide
+        while x < plane.length:
+            x = max(min(x, plane.length - lanes), 0)
+            along_tile(cells, results, x, min(plane.length, lanes), &plane, &line, factor, is_finished, OPERATION,
+                       LINE_ROWS, 1)
+            x += lanes
         first += height
 
 
