@@ -20,6 +20,7 @@ LAYERS = [
     "_engine.compiler",
     "_engine.ops.pool",
     "_engine.ops.rank",
+    "_engine.ops.resample",
     "_engine.ops.fft",
     "_engine.ops.correlate",
     "_engine.frontend",

@@ -89,6 +89,14 @@ cdef struct BoxSide:
     Py_ssize_t taps
     Py_ssize_t first, end  # of the cells that count
 
+# The values of `add_terms`. A term is a cell times each of the outer weights, and then times one or two of its own.
+cdef struct Terms:
+    Py_ssize_t count, pitch  # the weights have two rows for each term, with an entry for each output
+    const double* weights
+    bint has_two_weights
+    const double* outer_weights
+    int outer_count
+
 # Returns 1 if it wrote 0 for a NaN.
 ctypedef int (*Loop)(const void* source, void* target, const Plane*, const Operands*) noexcept nogil
 
@@ -111,7 +119,7 @@ cdef struct Loops:
     Loop[TYPES] move, swap, combine, slide_down, slide_along, weigh_down, weigh_along, weigh_dot, pointwise, hide
     Loop[TYPES] difference, scan_along, line_down, line_along
     Loop[TYPES][TYPES] convert
-    Loop weigh_in_order, shift_down, cell_moments, merge_moments, box_spread
+    Loop weigh_in_order, shift_down, cell_moments, merge_moments, box_spread, add_terms, pick
 
 
 cdef inline int size_of(int element) noexcept nogil:

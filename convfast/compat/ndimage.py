@@ -1,4 +1,4 @@
-"""Stands in for the filters and the flat morphology of `scipy.ndimage`. Other names are SciPy's own.
+"""Stands in for the filters, flat morphology, `zoom` and `shift` of `scipy.ndimage`. Other names are SciPy's own.
 
 The border modes have SciPy's meanings: its "reflect" is convfast's "symmetric", and its "mirror" is "reflect".
 """
@@ -27,6 +27,7 @@ from convfast.compat._ndimage_morphology import (
     white_tophat,
 )
 from convfast.compat._ndimage_ranks import generic_filter, median_filter, percentile_filter, rank_filter
+from convfast.compat._ndimage_splines import shift, zoom
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -63,10 +64,12 @@ __all__ = [
     "percentile_filter",
     "prewitt",
     "rank_filter",
+    "shift",
     "sobel",
     "uniform_filter",
     "uniform_filter1d",
     "white_tophat",
+    "zoom",
 ]
 
 _host = NDIMAGE

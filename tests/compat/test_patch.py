@@ -50,7 +50,7 @@ def new_module(monkeypatch):
 def test_acts_at_once_and_is_undone():
     undo = compat.patch()
     with undo:
-        assert swapped() == [True] * 55
+        assert swapped() == [True] * 57
         assert scipy.ndimage._filters.correlate1d is compat.ndimage.correlate1d
     assert not any(swapped())
 

@@ -74,6 +74,12 @@ SLAB_BYTES = 4 << 20  # of an opening's erosion, which then stays in the last ca
 # to the system after each call, and the page faults make the next one five times as slow.
 SMALL_SLAB_BYTES = 128 << 10
 
+# Splines [dropin].
+RESAMPLED_TERM_NANOSECONDS = 0.3
+RESAMPLED_LINE_TERMS = 2048  # in the tables of a tile, which then stay in the cache
+RESAMPLED_ROWS = 128  # of the input, for each time that those are made
+RESAMPLED_CHANNELS = 8  # a last axis up to this long is part of the line
+
 # Medians, in nanoseconds [medians, running_medians]. The formulas that use them are in `ops/rank/selector.pxi`.
 NETWORK_NANOSECONDS = 0.16
 SLOT_NANOSECONDS = 3.5  # to read and write, whatever the network

@@ -75,6 +75,7 @@ include "moments.pxi"
 include "box_spread.pxi"
 include "pointwise.pxi"
 include "in_order.pxi"
+include "terms.pxi"
 include "survey.pxi"
 include "peak.pxi"
 
