@@ -55,6 +55,7 @@ cdef struct Plane:
 cdef struct Operands:
     int operation
     Py_ssize_t count  # entries in `taps`, or the length of a sliding window
+    Py_ssize_t width  # of the kernel of `weigh_mirrored`
     Py_ssize_t lag  # rows or elements between neighbouring taps
     const Py_ssize_t* taps  # byte offsets from the source; for `weigh`, a table of Columns
     const void* values  # in the loop's own type
@@ -83,6 +84,12 @@ cdef struct Columns:
     Py_ssize_t step
     Py_ssize_t count
     Py_ssize_t height
+
+# The `weights` of `weigh_in_order`, if it has any: each load that four rows of outputs make, and last one for no row.
+cdef struct SharedTap:
+    Py_ssize_t offset
+    Py_ssize_t rows  # a bit for each that has a weight for it
+    double[LINE_ROWS] weights
 
 # The values of `box_spread`, for each of its two axes.
 cdef struct BoxSide:
@@ -117,7 +124,7 @@ cdef struct Loops:
     int column_height  # the most that `weigh` takes
     void (*survey)(const double* weights, Py_ssize_t count, Traits*) noexcept nogil
     Loop[TYPES] move, swap, combine, slide_down, slide_along, weigh_down, weigh_along, weigh_dot, pointwise, hide
-    Loop[TYPES] difference, scan_along, line_down, line_along
+    Loop[TYPES] difference, scan_along, line_down, line_along, weigh_mirrored
     Loop[TYPES][TYPES] convert
     Loop weigh_in_order, shift_down, cell_moments, merge_moments, box_spread, add_terms, pick
 

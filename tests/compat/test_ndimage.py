@@ -187,9 +187,10 @@ def test_integers_wrap_around(dtype, rng):
     np.testing.assert_array_equal(ndimage.sobel(x), host.sobel(x.astype("i8")).astype(dtype))
 
 
-# SciPy's 1-D rank filters misread other byte orders and output types, and binary morphology takes no size.
+# SciPy's 1-D rank filters misread other byte orders and output types, binary morphology takes no size, and
+# `zoom` changes the shape.
 @pytest.mark.parametrize(
-    "name", [name for name in ndimage.__all__ if not name.startswith(("bin", "med", "per", "rank"))]
+    "name", [name for name in ndimage.__all__ if not name.startswith(("bin", "med", "per", "rank", "zoom"))]
 )
 def test_outputs_and_odd_inputs(name, rng):
     extra = [[1, 2, 4.5]] if name.startswith("co") else [] if name in ("sobel", "prewitt", "laplace") else [3]

@@ -1,6 +1,6 @@
 # Weighted sums in float64 that round after every operation and keep the order of the taps, as a plain C loop would.
 #
-# Vectors run across outputs, so the order costs little. Pairs down the rows share their loads between rows, and
+# Vectors run across outputs, so the order costs little. Taps down the rows share their loads between rows, and
 # neighbours along the rows share theirs as in `line_along`.
 
 ctypedef fused rounded:
@@ -37,6 +37,30 @@ cdef inline void add_three_neighbours(Regs[double]* sums, const char* first, con
             add_term(sums, place, neighbour(<const double*>(first + place // VECTORS * pitch), step, tap, place % VECTORS),
                      neighbour(<const double*>(second + place // VECTORS * pitch) - 2 * step, step, 2 - tap,
                                place % VECTORS), splat(<double>weights[tap]), OPERATION)
+            if tap == 2:  # or GCC puts off the additions, and runs out of registers
+                sums[0][place] = held(sums[0][place])
+
+
+cdef inline void add_shared_tap(Regs[double]* sums, const char* start, const SharedTap* tap, Py_ssize_t rows,
+                                int VECTORS) noexcept nogil:
+    cdef Regs[double] values
+    cdef int i
+    unroll()
+    for i in range(8):
+        if i < VECTORS:
+            values[i] = held(load(<const double*>(start + tap.offset + i * VECTOR_BYTES)))
+        if i < LINE_ROWS * VECTORS and rows >> i // VECTORS & 1:
+            add_term(sums, i, values[i % VECTORS], values[i % VECTORS], splat(<double>tap.weights[i // VECTORS]), SINGLY)
+
+
+cdef inline void add_shared_taps(Regs[double]* sums, const char* start, const SharedTap* tap,
+                                 int VECTORS) noexcept nogil:
+    while tap.rows:
+        add_shared_tap(sums, start, tap, tap.rows, VECTORS)
+        tap += 1
+        while tap.rows == 15:
+            add_shared_tap(sums, start, tap, 15, VECTORS)
+            tap += 1
 
 
 cdef inline void add_taps(Regs[double]* sums, const char* start, Py_ssize_t pitch, const Operands* kernel,
@@ -50,6 +74,9 @@ cdef inline void add_taps(Regs[double]* sums, const char* start, Py_ssize_t pitc
     cdef int i
     for i in range(10):
         rows[i] = (i - 3) * pitch
+    if OPERATION == SINGLY and SHARING == BETWEEN_ROWS:
+        add_shared_taps(sums, start, <const SharedTap*>kernel.weights, VECTORS)
+        return
     if OPERATION != SINGLY:
         add_tap(sums, start + taps[0], start + taps[0], pitch, weights[0], SINGLY, ROWS, VECTORS)
     while tap < kernel.count:
@@ -121,8 +148,9 @@ cdef inline Py_ssize_t ordered_span(const char* source, char* target, Py_ssize_t
 cdef inline void ordered_rows(const char* source, char* target, Plane plane, Operands kernel,
                               int OPERATION) noexcept nogil:
     cdef Py_ssize_t x = 0, row = 0, half
-    cdef bint is_down = OPERATION != SINGLY and kernel.count > 2 and kernel.taps[3] - kernel.taps[1] == plane.source_pitch
-    cdef bint is_along = SHIFTS_LANES and kernel.lag > 0
+    cdef bint is_down = kernel.weights != NULL if OPERATION == SINGLY else (
+        kernel.count > 2 and kernel.taps[3] - kernel.taps[1] == plane.source_pitch)
+    cdef bint is_along = SHIFTS_LANES and kernel.lag > 0 and not is_down
     cdef const char* ahead = kernel.ahead
     cdef const char* top
     cdef char* out

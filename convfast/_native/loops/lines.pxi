@@ -7,44 +7,55 @@ cdef enum:
     DOWN_VECTORS = VECTOR_REGISTERS >> 3
 
 
-cdef inline void weigh_row(Regs[number]* sums, Regs[number]* weight, const char* row, int count, int NEWEST,
-                           int FIRST_ROW, int TYPE, int VECTORS) noexcept nogil:
+cdef inline void weigh_row(Regs[number]* sums, Regs[number]* weight, const char* row, Py_ssize_t mirror, int count,
+                           int NEWEST, int FIRST_ROW, int TYPE, bint IS_PAIRED, int ROWS, int VECTORS) noexcept nogil:
     """Add a row of the input to the rows of sums from FIRST_ROW on. Each has the weight before that of the last."""
     cdef int vector, i, place
     cdef Vec[number] values
+    row = opaque(row)
     unroll()
     for vector in range(4):
         if vector < VECTORS:
-            values = held(fetch(row, vector, count, weight[0][0], WEIGH, TYPE))
+            values = fetch(row, vector, count, weight[0][0], WEIGH, TYPE)
+            if IS_PAIRED:
+                values = add(values, fetch(row + mirror, vector, count, weight[0][0], WEIGH, TYPE))
+            values = held(values)
             unroll()
-            for i in range(4):
+            for i in range(8):
                 place = (FIRST_ROW + i) * VECTORS + vector
-                if i <= NEWEST and FIRST_ROW + i < LINE_ROWS:
+                if i <= NEWEST and FIRST_ROW + i < ROWS:
                     sums[0][place] = muladd(values, weight[0][NEWEST - i], sums[0][place])
 
 
-cdef inline void weigh_rows_down(Regs[number]* sums, const char* start, const Py_ssize_t* rows, const Operands* line,
-                                 int count, int TYPE, int VECTORS) noexcept nogil:
-    cdef const number* weights = <const number*>line.weights
+cdef inline void add_column(Regs[number]* sums, const char* start, const Py_ssize_t* rows, Py_ssize_t pitch,
+                            Py_ssize_t mirror, const number* weights, Py_ssize_t taps, int count, int TYPE,
+                            bint IS_PAIRED, int ROWS, int VECTORS) noexcept nogil:
+    """At least ROWS - 1 taps. They lie at `rows`; or if each IS_PAIRED with one `mirror` bytes on, `pitch` apart."""
     cdef Regs[number] weight
     cdef Py_ssize_t tap
     cdef int i
     unroll()
-    for i in range(16):
-        sums[0][i] = splat(<number>0)
-    unroll()
-    for i in range(3):
-        weight[i] = splat(<number>weights[i])
-        weigh_row(sums, &weight, opaque(start + rows[i]), count, i, 0, TYPE, VECTORS)
-    for tap in range(3, line.count):
-        weight[3] = splat(<number>weights[tap])
-        weigh_row(sums, &weight, opaque(start + rows[tap]), count, 3, 0, TYPE, VECTORS)
+    for i in range(7):
+        if i < ROWS - 1:
+            weight[i] = splat(<number>weights[i])
+            weigh_row(sums, &weight, start if IS_PAIRED else start + rows[i], mirror, count, i, 0, TYPE, IS_PAIRED,
+                      ROWS, VECTORS)
+            start = opaque(start + pitch) if IS_PAIRED else start
+    for tap in range(ROWS - 1, taps):
+        weight[ROWS - 1] = splat(<number>weights[tap])
+        weigh_row(sums, &weight, start if IS_PAIRED else start + rows[tap], mirror, count, ROWS - 1, 0, TYPE, IS_PAIRED,
+                  ROWS, VECTORS)
+        start += pitch
         unroll()
-        for i in range(3):
-            weight[i] = weight[i + 1]
+        for i in range(7):
+            if i < ROWS - 1:
+                weight[i] = weight[i + 1]
     unroll()
-    for i in range(3):
-        weigh_row(sums, &weight, opaque(start + rows[line.count + i]), count, 2, i + 1, TYPE, VECTORS)
+    for i in range(7):
+        if i < ROWS - 1:
+            weigh_row(sums, &weight, start if IS_PAIRED else start + rows[taps + i], mirror, count, ROWS - 2, i + 1,
+                      TYPE, IS_PAIRED, ROWS, VECTORS)
+            start = opaque(start + pitch) if IS_PAIRED else start
 
 
 cdef inline void reduce_rows_down(Regs[number]* best, const char* start, const Py_ssize_t* rows, const Operands* line,
@@ -112,7 +123,11 @@ cdef inline void down_tile(const char* source, number* target, Py_ssize_t x, Py_
     cdef Regs[number] results
     cdef int i
     if OPERATION == WEIGH:
-        weigh_rows_down(&results, start, line.taps + row, line, count, TYPE, VECTORS)
+        unroll()
+        for i in range(16):
+            results[i] = splat(<number>0)
+        add_column(&results, start, line.taps + row, 0, 0, <const number*>line.weights, line.count, count, TYPE, False,
+                   LINE_ROWS, VECTORS)
     elif OPERATION < WEIGH:
         reduce_rows_down(&results, start, line.taps + row, line, count, OPERATION, TYPE, VECTORS)
     elif number is double:

@@ -6,7 +6,7 @@ cdef inline void add_term(Regs[double]* sums, int PLACE, Vec[double] first, Vec[
         first = muladd(second, held(splat(1.0 if OPERATION == PAIRS_ADDED else -1.0)), first)
     elif OPERATION != SINGLY:
         first = add(first, second) if OPERATION == PAIRS_ADDED else subtract(first, second)
-    sums[0][PLACE] = held(add(sums[0][PLACE], unfused(multiply(first, weight))))
+    sums[0][PLACE] = add(sums[0][PLACE], unfused(multiply(first, weight)))
 
 
 cdef inline void add_pairs_down(Regs[double]* sums, const char* first, const Py_ssize_t* upper, const char* second,

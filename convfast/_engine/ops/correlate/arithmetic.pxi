@@ -91,7 +91,7 @@ cdef int innermost(const Axis* window, int ndim, const Operand* source) noexcept
 
 cdef double cycles_of(Schedule schedule, Term term, const Axis* window, const Operand* source,
                       const Arithmetic* arithmetic) noexcept:
-    """For one vector of outputs. Of the factors, only the sides and the traits are read."""
+    """For one vector of outputs. Of a factor whose highest weight is NaN, only the sides and the traits are read."""
     cdef int inner = innermost(window, schedule.ndim, source), work = arithmetic.work
     cdef double width = source.parts + (arithmetic.omit and not arithmetic.resumes), inputs = 1, each, applied
     cdef Size along
@@ -112,6 +112,8 @@ cdef double cycles_of(Schedule schedule, Term term, const Axis* window, const Op
             each = 0.55
             if max(along, 1) == factor.taps:
                 each = max(min(schedule.loops.vector_bytes // size_of(work) / <double>factor.taps, 1), each)
+            if mirrored_side(factor, inner, window, arithmetic) >= 0:
+                each = MIRRORED_CYCLES
             if arithmetic.in_order or not is_float(work):  # no fused multiply-add
                 each = max(each, 2 if work == I8 else 0.9)
             each = 0.6 * BOX_TAPS if is_box(factor, window, arithmetic) else each * factor.taps

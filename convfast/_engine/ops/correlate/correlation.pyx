@@ -2,6 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, NAN, fabs, floor, fmod, frexp, ldexp
 from libc.stdint cimport int64_t, uint16_t, uint64_t
@@ -36,6 +37,7 @@ ctypedef fused summed:
 include "arithmetic.pxi"
 include "weighing.pxi"
 include "lines.pxi"
+include "mirrored.pxi"
 include "in_order.pxi"
 include "recipe.pxi"
 include "choosing.pxi"

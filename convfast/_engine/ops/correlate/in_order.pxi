@@ -1,5 +1,8 @@
 # One pass of weighted sums that adds its products in the order of `scipy.ndimage`, and so gives its bits.
 
+cdef double SHARED_TAP_VECTORS = costs.SHARED_TAP_VECTORS
+
+
 cdef bint is_mirrored(const Factor* line, double sign) noexcept:
     """Whether each weight is its opposite number's times `sign`.
 
@@ -11,6 +14,30 @@ cdef bint is_mirrored(const Factor* line, double sign) noexcept:
         if not fabs(left - right) <= DBL_EPSILON * min(1e3 * line.traits.magnitude, 1):
             return False
     return line.taps % 2 == 1
+
+
+cdef const SharedTap* shared_taps(Builder builder, const Size* offsets, const double* weights, Size count,
+                                  Size pitch) except? NULL:
+    """Each row of outputs meets its taps in the order of their addresses. NULL if that is not theirs."""
+    cdef Size[LINE_ROWS] done = [0, 0, 0, 0]
+    cdef vector[SharedTap] taps
+    cdef SharedTap tap
+    for index in range(1, count):
+        if offsets[index] <= offsets[index - 1]:
+            return NULL
+    taps.reserve(2 * count)
+    while taps.empty() or tap.rows:
+        tap.offset, tap.rows = PY_SSIZE_T_MAX, 0
+        for row in range(LINE_ROWS):
+            if done[row] < count:
+                tap.offset = min(offsets[done[row]] + row * pitch, tap.offset)
+        for row in range(LINE_ROWS):
+            if done[row] < count and offsets[done[row]] + row * pitch == tap.offset:
+                tap.rows, tap.weights[row], done[row] = tap.rows | 1 << row, weights[done[row]], done[row] + 1
+        taps.push_back(tap)
+    if <Size>taps.size() > 1.5 * count:  # too few loads are shared
+        return NULL
+    return <SharedTap*>builder.arena.copy(taps.data(), taps.size() * sizeof(SharedTap))
 
 
 cdef View sum_in_order(Builder builder, const Factor* factor, View view, bint skip_zeros, bint to_single,
@@ -61,8 +88,12 @@ cdef View sum_in_order(Builder builder, const Factor* factor, View view, bint sk
     step = view.spans[builder.lane_axis].stride * builder.tiling.cuts[builder.lane_axis].dilation
     is_along = 0 < 2 * step <= builder.loops.vector_bytes and (operation == SINGLY or cells[0].step == step)
     operands.lag = step // 8 * is_along
-    if operation != SINGLY and 0 <= cells[0].axis < builder.lane_axis and builder.tiling.cuts[cells[0].axis].tile >= 4:
-        draft.step.row_axis = cells[0].axis
+    axis = rows_axis(builder, builder.arranged(factor))
+    if axis >= 0 and builder.tiling.cuts[axis].tile >= LINE_ROWS:
+        draft.step.row_axis = axis
+        vectors = window_outputs(builder.tiling.axes, builder.ndim) / builder.tiling.lanes
+        if operation == SINGLY and count < 10**5 and (miniature or vectors >= SHARED_TAP_VECTORS):
+            operands.weights = shared_taps(builder, offsets, weights, count, view.spans[axis].stride)
     operands.truncation, draft.is_movable, draft.narrow_types = truncation, True, 1 << AS_FLOAT32
     if truncation != NULL and builder.reads_integers and factor.traits.magnitude < 1e9:
         draft.narrow_types = SMALL_INTEGERS

@@ -152,6 +152,8 @@ cdef Parts one_pass(Builder builder, const Filter* job, const Factor* factor, Pa
             view = builder.descended(part_at(&data, index)[0], axis, builder.type, weighted_line(builder, factor))
         elif axis == builder.lane_axis and runs_along(builder, factor, part_at(&data, index)[0]):
             view = sum_along(builder, factor, part_at(&data, index)[0], ties_up)
+        elif job.term.count == 1 and runs_mirrored(builder, job, factor):
+            view = mirrored_sum(builder, factor, part_at(&data, index)[0], ties_up)
         else:
             count = 0
             if index < data.count:

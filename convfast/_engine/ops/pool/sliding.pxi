@@ -2,6 +2,7 @@
 
 cdef Size DIRECT_TAPS = costs.DIRECT_TAPS, GROUPED_TAPS = costs.GROUPED_TAPS, ALONG_TAPS = costs.ALONG_TAPS
 cdef Size SCANNED_VECTORS = costs.SCANNED_VECTORS, LONGEST_SCAN = contract.LONGEST_SCAN
+cdef Size SHARED_RUNS = costs.SHARED_RUNS
 cdef double STEP_CYCLES = costs.STEP_CYCLES
 
 # Cells of a footprint that follow each other along one axis.
@@ -331,27 +332,37 @@ cdef class Reducer:
         return concluded(self, taps, axes >> builder.lane_axis & 1, pairwise, divisor)
 
     cdef View footprint(self, const Factor* cells, const MeanDivisor* divisor) except *:
-        """Over the cells that are set, as a union of runs. Each length of run is built from the one before."""
+        """Over the cells that are set, as a union of runs. Each length of run is built from a shorter one."""
         cdef Builder builder = self.builder
         cdef const Cut* cuts = builder.tiling.cuts
         cdef Side* sides = builder.arranged(cells)
         cdef int axis = 0
         while axis < builder.ndim - 1 and sides[axis].length == 1:
             axis += 1
-        cdef Size done = 1, length = 1, longer, lag = cuts[axis].dilation
+        cdef Size done = 1, length = 1, longer, sharers, lag = cuts[axis].dilation
+        cdef bint overlaps, is_direct
         cdef vector[CellRun] runs = cell_runs(self, cells, sides, axis)
         cdef Taps taps, pieces = only(self.source)
         cdef View single = settled(self, pieces), merged = single, tap
         taps.reserve(runs.size() + 1)
         while length:
-            pieces.assign(1, merged)
-            if length > done and not counts_cells(self.operation) and length <= 2 * done:
-                pieces.push_back(builder.shifted(merged, axis, (length - done) * lag))
-            elif length > done:
-                add_run(self, &pieces, builder.shifted(single, axis, done * lag), axis, lag, length - done, DIRECT_TAPS)
-            if length > done:
-                merged = continued(self, pieces)
-            done, longer, tap = length, 0, merged
+            sharers, longer = 0, 0
+            for run in runs:
+                sharers += run.length == length
+                if run.length > length:
+                    longer = min(run.length, longer or run.length)
+            # A maximum over a run is also that of two shorter ones that overlap, which for a few runs saves a pass.
+            overlaps = not counts_cells(self.operation) and done < length <= 2 * done
+            is_direct = overlaps and sharers < SHARED_RUNS and longer <= 2 * done
+            if length > done and not is_direct:
+                pieces.assign(1, merged)
+                if overlaps:
+                    pieces.push_back(builder.shifted(merged, axis, (length - done) * lag))
+                else:
+                    add_run(self, &pieces, builder.shifted(single, axis, done * lag), axis, lag, length - done,
+                            DIRECT_TAPS)
+                merged, done = continued(self, pieces), length
+            tap = merged
             for index in range(builder.ndim):
                 finish(builder, &tap, 1, index)
             for run in runs:
@@ -360,8 +371,9 @@ cdef class Reducer:
                     for index in range(builder.ndim):
                         tap.offset += run.corner[index] * cuts[index].dilation * merged.spans[index].stride
                     taps.push_back(tap)
-                elif run.length > length:
-                    longer = min(run.length, longer or run.length)
+                    if is_direct:
+                        tap.offset += (length - done) * lag * merged.spans[axis].stride
+                        taps.push_back(tap)
             if spans_three_blocks(taps):  # this frees them for the longer runs
                 taps.assign(1, continued(self, taps))
             length = longer
