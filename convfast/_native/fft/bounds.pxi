@@ -27,7 +27,7 @@ cdef void lay_out_grids(Tile* tile) noexcept nogil:
         each = &tile.tiling.axes[axis]
         side = 1 if each.span == 1 else 16 if tile.tiling.transformed == 1 else 4 if each.span < 32 else 8
         side = 4 * GROUP if tile.tiling.rank == 1 else side
-        while side * (64 if tile.tiling.transformed == 1 else 16) <= each.span:
+        while side * (256 if tile.tiling.rank == 1 else 64 if tile.tiling.transformed == 1 else 16) <= each.span:
             side *= 2
         blocks.sides[axis], parts.sides[axis] = side, 1 if each.span == 1 else 2 * side
         parts.shape[axis] = divide_up(each.span, parts.sides[axis])

@@ -40,14 +40,29 @@ cdef double box_nanoseconds(Tile* tile) noexcept nogil:
     return BOX_NANOSECONDS + outputs * tile.task.direct_nanoseconds
 
 
-cdef double direct_nanoseconds(Tile* tile, uint8_t state) noexcept nogil:
-    """For the boxes in one state."""
+cdef Size count_boxes(Tile* tile, uint8_t state) noexcept nogil:
     cdef const uint8_t* boxes = tile.boxes
     cdef Size i
     cdef unsigned count = 0
     for i in range(tile.box_rows * boxes_across(tile)):
         count += boxes[i] == state
-    return count * box_nanoseconds(tile)
+    return count
+
+
+cdef double direct_nanoseconds(Tile* tile, uint8_t state) noexcept nogil:
+    """For the boxes in one state. Those at the ends of a line may have few taps that meet data."""
+    cdef double each = box_nanoseconds(tile), total = count_boxes(tile, state) * each, share
+    cdef Size last = boxes_across(tile) - 1, box, low, high, first, end
+    cdef int step
+    for step in range(-1 if total and tile.tiling.rank == 1 and tile.task.may_clip else 2, 2, 2):
+        box = 0 if step > 0 else last
+        while 0 <= 2 * box < last if step > 0 else last < 2 * box:
+            low, high = 4 * GROUP * box, 4 * GROUP * (box + 1)
+            share = clip_taps(tile, &low, &high, &first, &end) / LARGEST_CLIPPED_SHARE
+            if share >= 1:
+                break
+            total, box = total - (tile.boxes[box] == state) * (1 - share) * (each - BOX_NANOSECONDS), box + step
+    return total
 
 
 cdef struct Stretch:
@@ -120,7 +135,7 @@ cdef void sum_remaining_boxes(real* cells, Tile* tile) noexcept nogil:
     if not nanoseconds:
         return
     spend(tile, nanoseconds)
-    cdef bint are_all = nanoseconds == tile.box_rows * boxes_across(tile) * box_nanoseconds(tile)
+    cdef bint are_all = count_boxes(tile, FOR_DIRECT_SUMS) == tile.box_rows * boxes_across(tile)
     if are_all and nanoseconds < 10 * RUN_NANOSECONDS and tile.task.sum_directly != NULL:
         tile.flags |= share(tile, <Stage>sum_piece[real], cells, tile.pieces, nanoseconds)  # with less halo than runs
     else:
