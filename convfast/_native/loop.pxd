@@ -44,6 +44,11 @@ cdef struct Truncation:
     bint wraps  # whether any value can
     double lowest, span, per_span  # of the type
 
+# A sum plus `bias`, and with `ties_to_even` plus the last bit of its quotient, is multiplied by two fractions of 2**16.
+cdef struct Division:
+    int bias, high, low  # the second is left out if it is 0
+    bint ties_to_even
+
 cdef struct Plane:
     Py_ssize_t rows
     Py_ssize_t length  # elements in a row; the rest are bytes
@@ -67,7 +72,8 @@ cdef struct Operands:
     bint pairwise  # and merge the lanes that are dropped into them
     double divisor  # if not 0; multiplied by `values`, if there are any
     bint by_reciprocal  # which is faster, where it is as good
-    bint ties_up  # weighted sums and `shift_down` round to whole numbers that way
+    bint ties_up  # sums of floats round to whole numbers that way
+    Division division  # of 16-bit sums that are stored as bytes
     bint to_single  # `weigh_in_order` and PLUS round to float32's precision
     const Truncation* truncation  # for TRUNCATE, and if not NULL for `weigh_in_order`
     int source_type  # OWN_TYPE, or one of the narrow types after it
@@ -126,7 +132,7 @@ cdef struct Loops:
     Loop[TYPES] move, swap, combine, slide_down, slide_along, weigh_down, weigh_along, weigh_dot, pointwise, hide
     Loop[TYPES] difference, scan_along, line_down, line_along, weigh_mirrored
     Loop[TYPES][TYPES] convert
-    Loop weigh_in_order, shift_down, cell_moments, merge_moments, box_spread, add_terms, pick
+    Loop weigh_in_order, cell_moments, merge_moments, box_spread, add_terms, pick
 
 
 cdef inline int size_of(int element) noexcept nogil:

@@ -1,6 +1,6 @@
 # Makes one step of a staging and the pass after it, which `descending.pxi` runs.
 
-cdef Size DESCENT_TAPS = costs.DESCENT_TAPS, DESCENT_ROW_BYTES = costs.DESCENT_ROW_BYTES
+cdef Size DESCENT_ROW_BYTES = costs.DESCENT_ROW_BYTES
 
 
 cdef inline int line_type(int element, Operands line) noexcept:
@@ -46,14 +46,13 @@ cdef const Draft* staging_of(Builder builder, View view) noexcept:
 
 cdef bint is_descendible(Builder builder, const Draft* staging, int axis, int element, int operation) noexcept:
     cdef Tiling tiling = builder.tiling
-    if staging == NULL or not 0 <= axis < tiling.lane_axis:
+    if staging == NULL or not tiling.demand.descends or not 0 <= axis < tiling.lane_axis:
         return False
     cdef View source = staging.step.source
     cdef const Axis* down = tiling.axes + axis
     cdef bint is_extreme = operation < WEIGH and operation != SUM
     if (source.slot < 0 or not builder.has_rows(source, source.type) or down.stride > 1 or down.dilation > 1
-            or down.taps < 3 or (down.taps > DESCENT_TAPS and operation <= WEIGH) or operation >= MOMENTS
-            or has_border(tiling, CONSTANT) and has_border(tiling, IGNORE)):
+            or down.taps < 3 or has_border(tiling, CONSTANT) and has_border(tiling, IGNORE)):
         return False
     for index in range(tiling.ndim):
         if tiling.cuts[index].spacing > 1 or tiling.cuts[index].segments > 1 or (

@@ -15,6 +15,7 @@ cdef struct Demand:
     int untiled_axis  # that each tile spans, which lets a pass along it overwrite its own input; or -1
     uint64_t item_axes  # a bit for each axis along which a tile has one output
     bint joins  # whether neighbouring batch axes may become one
+    bint descends  # whether the first pass could read the input itself, if that lies in rows
 
 # A stage cut in two: first the `inner` window into `middle`, then from there the `outer` one, which has only one axis.
 cdef struct Split:

@@ -114,14 +114,16 @@ cdef Score score(Tiling tiling, const Size* tile) noexcept:
             if not first_growth and tiling.axes[index].taps > 1:
                 first_growth = max(extent / <double>(tile[index] * tiling.axes[index].stride), 1)
         elif index == tiling.lane_axis:
+            extent = min(extent, tiling.axes[index].size + tile[index] // 8) if demand.descends else extent  # margins are copies
             row_bytes = round_up(extent * tiling.channels * demand.itemsize, 64)
     first_growth = max(first_growth, 1)
     cdef double later_rows = rows / first_growth
     footprint, nanoseconds = (rows + later_rows * (demand.blocks - 1)) * row_bytes, outputs * tiling.output_nanoseconds
     rows = demand.halo_share * later_rows + demand.first_halo_share * (rows - later_rows)
     cost = (rows * (row_bytes + ROW_OVERHEAD_BYTES) + demand.halo_share * TILE_OVERHEAD_BYTES) / outputs
-    if footprint > L2_BYTES:
-        cost *= 1 + 0.25 * min(log2(footprint / L2_BYTES), 3)
+    cached = footprint - demand.descends * (first_growth - 1) * later_rows * row_bytes
+    if cached > L2_BYTES:
+        cost *= 1 + 0.25 * min(log2(cached / L2_BYTES), 3)
     cost += (1 - demand.halo_share) * demand.itemsize * strides
     if tiling.serial_nanoseconds > 2 * SHARE_NANOSECONDS:  # threads idle while the last tile finishes
         cost *= 1 + 2 * nanoseconds / tiling.serial_nanoseconds
@@ -181,6 +183,7 @@ cdef Tiling tiling_for(Schedule schedule, const Axis* window, const Operand* sou
     tiling.schedule, tiling.demand, tiling.lanes = schedule, demand, schedule.loops.vector_bytes // demand.itemsize
     tiling.axes, tiling.cuts = schedule.new_window(NULL), <Cut*>schedule.arena.take(schedule.ndim * sizeof(Cut))
     order_axes(tiling, window, source, destination)
+    tiling.demand.descends &= source.strides[tiling.cuts[tiling.ndim - 1].array_axis] == size_of(source.type)
     tiling.lane_axis = tiling.ndim - 1 - interleaves(tiling)
     tiling.channels = tiling.axes[tiling.ndim - 1].size if tiling.lane_axis < tiling.ndim - 1 else 1
 

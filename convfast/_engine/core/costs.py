@@ -18,6 +18,7 @@ RUN_GAP = 3  # a job continues a run if the pause before it is under this many t
 
 # Tiles [dense, separable, shapes].
 L2_BYTES = 512 << 10  # half of the cache, which leaves room for the input and the result
+ALIASED_BYTES = 64 << 10  # addresses so far apart compete for its sets
 TILE_BYTES = 10 << 20  # for each thread, unless a few windows need more
 TILE_NANOSECONDS = 10e6  # so that an interrupt never waits long
 ROW_OVERHEAD_BYTES = 512  # starting a row costs about as much as moving this many
@@ -28,8 +29,7 @@ MOSTLY_HALO = 2.5  # staged elements for each output, from which an axis gets a 
 # Reading the input [dense].
 IN_PLACE_CYCLES = 32  # beside more work than this, staging is cheap and aligns the rows
 IN_PLACE_ROW_BYTES = 1024  # on shorter rows, staging costs less than splitting off the margins
-DESCENT_TAPS = 33  # a longer line down the rows is quicker on staged rows, which are aligned [separable, pooling]
-DESCENT_ROW_BYTES = 64  # and so is one on shorter rows
+DESCENT_ROW_BYTES = 64  # a line down shorter rows is quicker once they are staged [layouts]
 STREAMED_BYTES = 12 << 20  # a larger input is out of cache, and gains from prefetching
 
 # Stages of their own. These bound memory, and were chosen for that and not timed.
@@ -71,6 +71,7 @@ ALONG_TAPS = 11  # or up to here along the rows, where neighbours share loads
 SCANNED_VECTORS = 8  # a longer sum along the rows is quicker by a scan [pooling, rolling]
 SCAN_CYCLES, SCAN_HALO_SHARE = 16, 0.25  # a scan only adds up its halo [rolling]
 SHARED_RUNS = 4  # of one length in a footprint, which then repay a pass of their own
+ORDERED_TAPS = 33  # where a sum cannot slide, more taps than this are quicker in groups
 GROUPED_TAPS = 4  # that one pass merges, where a window cannot slide
 BOX_SPREAD_CYCLES = 40  # [spread]
 SLAB_BYTES = 4 << 20  # of an opening's erosion, which then stays in the last cache [morphology]

@@ -112,28 +112,6 @@ cdef int saturate(const int16_t* source, byte* target, const Plane* shape, const
     return 0
 
 
-cdef int shift_down(const uint16_t* source, uint8_t* target, const Plane* shape, const Operands* by) noexcept nogil:
-    """Divide by 2**lag, to nearest with ties to even or up. The quotients must be bytes."""
-    cdef Plane plane = shape[0]
-    cdef Py_ssize_t lanes = VECTOR_BYTES // 2, x, _row
-    cdef Vec[uint16_t] fraction = splat(<uint16_t>(0x10000 >> by.lag)), half = splat(<uint16_t>0x8000), sums, odd
-    cdef Vec[uint16_t] under_half = splat(<uint16_t>((1 << by.lag) // 2 - 1 + by.ties_up))
-    cdef Vec[uint16_t] top_bit = splat(<uint16_t>(0 if by.ties_up else 2))
-    for _row in range(plane.rows):
-        x = 0
-        while x < plane.length:
-            sums = load(source + x)
-            odd = multiply_high(multiply(multiply_high(sums, fraction), half), top_bit)
-            store_as(target + x, multiply_high(add(add(sums, under_half), odd), fraction), min(plane.length - x, lanes))
-            x += lanes
-        source = <const uint16_t*>at(source, plane.source_pitch)
-        target = <uint8_t*>at(target, plane.target_pitch)
-    return 0
-
-
-loops.shift_down = <Loop>shift_down
-
-
 ctypedef fused wide:
     int64_t
     uint64_t

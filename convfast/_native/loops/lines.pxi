@@ -5,6 +5,8 @@
 
 cdef enum:
     DOWN_VECTORS = VECTOR_REGISTERS >> 3
+    SHORT_LINE = 20  # taps; a longer reduction slides
+    STRIP_CELLS = 16384
 
 
 cdef inline void weigh_row(Regs[number]* sums, Regs[number]* weight, const char* row, Py_ssize_t mirror, int count,
@@ -141,19 +143,29 @@ cdef inline void down_tile(const char* source, number* target, Py_ssize_t x, Py_
 
 cdef inline void down_plane(const char* source, number* target, Plane plane, Operands line, int OPERATION,
                             int TYPE) noexcept nogil:
-    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(number), row = 0, x
+    """A long line goes down one strip at a time, so that its rows stay in the cache."""
     cdef int VECTORS = 2 if OPERATION > WEIGH else DOWN_VECTORS
-    while row < plane.rows:
-        x = 0
-        while x + VECTORS * lanes <= plane.length or x and x + lanes < plane.length:
-            x = min(x, plane.length - VECTORS * lanes)
-            down_tile(source, target, x, row, &plane, &line, lanes, OPERATION, TYPE, VECTORS)
-            x += VECTORS * lanes
-        while x < plane.length:
-            x = max(min(x, plane.length - lanes), 0)
-            down_tile(source, target, x, row, &plane, &line, min(plane.length, lanes), OPERATION, TYPE, 1)
-            x += lanes
-        row += LINE_ROWS
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(number), width = VECTORS * lanes, first = 0, row, x, end
+    cdef Py_ssize_t wide = plane.length - plane.length % width * (plane.length % width <= lanes or plane.length < width)
+    cdef Py_ssize_t strip = wide if line.count <= SHORT_LINE else max(STRIP_CELLS // line.count // width, 1) * width
+    if OPERATION < WEIGH and line.count > SHORT_LINE:
+        x = slide_span(source, target, 0, &plane, &line, OPERATION, TYPE, True, CHAINS)
+        slide_span(source, target, x, &plane, &line, OPERATION, TYPE, True, 1)
+        return
+    while first < plane.length:
+        row, end = 0, min(first + strip, wide)
+        while row < plane.rows:
+            x = first
+            while x < end:
+                down_tile(source, target, min(x, wide - width), row, &plane, &line, lanes, OPERATION, TYPE, VECTORS)
+                x += width
+            x = wide if end == wide else plane.length
+            while x < plane.length:
+                x = max(min(x, plane.length - lanes), 0)
+                down_tile(source, target, x, row, &plane, &line, min(plane.length, lanes), OPERATION, TYPE, 1)
+                x += lanes
+            row += LINE_ROWS
+        first = plane.length if end == wide else end
 
 
 cdef inline void sum_down(const char* source, number* target, const Plane* plane, const Operands* line,

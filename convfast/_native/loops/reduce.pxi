@@ -52,6 +52,18 @@ cdef inline Vec[real] quotient(Vec[real] total, Vec[real] divisor) noexcept nogi
     return larger(smaller(splat(-top), total), smaller(larger(splat(top), total), divide(total, divisor)))
 
 
+cdef inline Vec[uint16_t] whole_quotient(Vec[uint16_t] total, const Division* rule) noexcept nogil:
+    total = multiply_high(total, splat(<uint16_t>rule.high))
+    return multiply_high(total, splat(<uint16_t>rule.low)) if rule.low else total
+
+
+cdef inline Vec[uint16_t] rounded_quotient(Vec[uint16_t] total, const Division* rule) noexcept nogil:
+    cdef Vec[uint16_t] odd = splat(<uint16_t>0)
+    if rule.ties_to_even:
+        odd = multiply_high(multiply(whole_quotient(total, rule), splat(<uint16_t>0x8000)), splat(<uint16_t>2))
+    return whole_quotient(add(add(total, splat(<uint16_t>rule.bias)), odd), rule)
+
+
 cdef inline Vec[number] halved(Vec[number] a, Vec[number] b, bint pairwise, int OPERATION) noexcept nogil:
     return merge(evens(a, b), odds(a, b), OPERATION) if pairwise else evens(a, b)
 
@@ -64,8 +76,6 @@ cdef inline void deliver(char* row, Py_ssize_t x, Regs[number]* results, int las
                          Vec[number] factor, int OPERATION, int VECTORS) noexcept nogil:
     """Finish a mean, and store. Only `last` lanes of the last vector count."""
     cdef int i, lanes = VECTOR_BYTES // sizeof(number)
-    cdef const uint16_t* rule
-    cdef Vec[uint16_t] half, high, low
     if number is float or number is double:
         if OPERATION == SUM and window.by_reciprocal:
             for i in range(VECTORS):
@@ -82,12 +92,9 @@ cdef inline void deliver(char* row, Py_ssize_t x, Regs[number]* results, int las
                 results[0][i] = floored(add(results[0][i], splat(<number>0.5)))
     if number is uint16_t:
         if OPERATION == SUM and window.target_type == AS_UINT8:
-            # (sum + half) // count, as two multiplications by the fractions in `values`.
-            rule = <const uint16_t*>window.values
-            half, high, low = splat(<uint16_t>rule[0]), splat(<uint16_t>rule[1]), splat(<uint16_t>rule[2])
             for i in range(VECTORS):
-                results[0][i] = multiply_high(multiply_high(add(results[0][i], half), high), low)
-                store_as(<uint8_t*>row + x + i * lanes, results[0][i], last if i == VECTORS - 1 else lanes)
+                store_as(<uint8_t*>row + x + i * lanes, rounded_quotient(results[0][i], &window.division),
+                         last if i == VECTORS - 1 else lanes)
             return
     if number is float:
         if OPERATION == SUM and window.target_type != OWN_TYPE:
@@ -159,33 +166,38 @@ cdef inline void combine_plane(const number* source, number* target, Plane plane
             combine_span(line, out, 0, length, &window, scale, factor, OPERATION, TYPE, 1, 2)
 
 
-cdef inline Py_ssize_t slide_span(const number* source, number* target, Py_ssize_t x, const Plane* plane,
-                                  const Operands* window, int OPERATION, int VECTORS) noexcept nogil:
-    """Row r of the target is the suffix of one block of rows from r, merged with a prefix of the next block."""
+cdef inline Py_ssize_t slide_span(const char* source, number* target, Py_ssize_t x, const Plane* plane,
+                                  const Operands* window, int OPERATION, int TYPE, bint IS_LISTED,
+                                  int VECTORS) noexcept nogil:
+    """Row r of the target is the suffix of one block of rows from r, merged with a prefix of the next block.
+
+    Where each row IS_LISTED in `taps`, nothing past its end is read.
+    """
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(number), size = window.count, first, row, last
     cdef Vec[number] scale = splat(<number>window.scale), values
     cdef Regs[number] best
+    cdef const char* start
     cdef const char* line
     cdef number* out
     cdef int i
-    while x + (VECTORS - 1) * lanes < plane.length:
-        last = min(plane.length - x - (VECTORS - 1) * lanes, lanes)
-        first = 0
+    while x + (VECTORS - 1) * lanes + (lanes - 1) * (IS_LISTED and VECTORS > 1) < plane.length:
+        last = lanes if IS_LISTED and VECTORS > 1 else min(plane.length - x - (VECTORS - 1) * lanes, lanes)
+        first, start = 0, source + x * stored_size(sizeof(number), TYPE)
         while first < plane.rows:
             for row in range(first + size - 1, first - 1, -1):
-                line = at(source + x, row * plane.source_pitch)
+                line = start + (window.taps[row] if IS_LISTED else row * plane.source_pitch)
                 for i in range(VECTORS):
-                    values = fetch(line, i, lanes, scale, OPERATION, OWN_TYPE)
+                    values = fetch(line, i, last if IS_LISTED else lanes, scale, OPERATION, TYPE)
                     best[i] = values if row == first + size - 1 else merge(best[i], values, OPERATION)
                 if row < plane.rows:
                     out = <number*>at(target + x, row * plane.target_pitch)
                     for i in range(VECTORS):
                         store_first(out + i * lanes, best[i], last if i == VECTORS - 1 else lanes)
             for row in range(first + 1, min(first + size, plane.rows)):
-                line = at(source + x, (row + size - 1) * plane.source_pitch)
+                line = start + (window.taps[row + size - 1] if IS_LISTED else (row + size - 1) * plane.source_pitch)
                 out = <number*>at(target + x, row * plane.target_pitch)
                 for i in range(VECTORS):
-                    values = fetch(line, i, lanes, scale, OPERATION, OWN_TYPE)
+                    values = fetch(line, i, last if IS_LISTED else lanes, scale, OPERATION, TYPE)
                     best[i] = values if row == first + 1 else merge(best[i], values, OPERATION)
                     store_first(out + i * lanes, merge(load(out + i * lanes), best[i], OPERATION),
                                 last if i == VECTORS - 1 else lanes)
@@ -200,15 +212,15 @@ cdef inline void reduce_plane(const number* source, number* target, Plane plane,
     if window.taps != NULL:
         combine_plane(source, target, plane, window, OPERATION, OWN_TYPE)
     else:
-        x = slide_span(source, target, 0, &plane, &window, OPERATION, CHAINS)
-        slide_span(source, target, x, &plane, &window, OPERATION, 1)
+        x = slide_span(<const char*>source, target, 0, &plane, &window, OPERATION, OWN_TYPE, False, CHAINS)
+        slide_span(<const char*>source, target, x, &plane, &window, OPERATION, OWN_TYPE, False, 1)
 
 
 cdef int combine(const number* source, number* target, const Plane* plane, const Operands* window) noexcept nogil:
-    if number is float:
+    if number is float or number is uint16_t:
         if window.source_type == AS_UINT8:
             combine_plane(source, target, plane[0], window[0], SUM, AS_UINT8)
-        elif window.source_type == AS_UINT16:
+        elif number is float and window.source_type == AS_UINT16:
             combine_plane(source, target, plane[0], window[0], SUM, AS_UINT16)
         if window.source_type != OWN_TYPE:
             return 0

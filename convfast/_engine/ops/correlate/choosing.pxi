@@ -3,6 +3,8 @@
 cdef Size LONG_FACTOR_TAPS = costs.LONG_FACTOR_TAPS, SHARED_KERNELS = costs.SHARED_KERNELS
 cdef double FFT_GUARD_FACTOR = costs.FFT_GUARD_FACTOR, UNPROGRAMMED_TAPS = costs.FFT_UNPROGRAMMED_TAPS
 
+cdef Size ALIASED_BYTES = costs.ALIASED_BYTES, L2_BYTES = costs.L2_BYTES
+
 cdef enum:  # methods
     AUTO, DIRECT, FFT
 
@@ -109,17 +111,20 @@ cdef class Chooser:
         cdef const Arithmetic* arithmetic = &filters.arithmetic
         cdef int parts = source.parts + (arithmetic.omit and not arithmetic.resumes), passes = 0
         cdef double cycles = 0
-        cdef bint slides = False
         for job in filters[:count]:
             cycles += cycles_of(self.schedule, job.term, job.window, &source, &job.arithmetic)
-            slides |= is_box(job.term.factors, job.window, &job.arithmetic)
             passes = max(min(job.term.count - 1, 2), passes)
         cdef int blocks = parts * (1 + passes + arithmetic.omit) + (
             filters.destination.type != arithmetic.work or filters.destination.parts > 1) + 2 * (
             arithmetic.total != STACKED)
         cdef double staging = min(10 / cycles, 1)  # a first pass only stages its halo
+        cdef bint descends = passes and parts == 1 and not (arithmetic.in_order and not is_float(source.type))
+        for axis in range(self.schedule.ndim):  # rows that are a power of two apart share a few sets of the cache
+            step = distance(source.strides[axis])
+            descends &= min(step & -step, ALIASED_BYTES) * filters.window[axis].taps <= L2_BYTES
         cdef Demand demand = Demand(size_of(arithmetic.work), blocks, cycles, 1 if passes else staging,
-                                    1 if slides else min(staging, 0.5 if passes else 1), untiled_axis, item_axes(filters.term), joins)
+                                    min(staging, 0.3 if descends else 1), untiled_axis, item_axes(filters.term), joins,
+                                    descends)
         return tiling_for(self.schedule, filters.window, &source, &filters.destination, demand)
 
     cdef Program direct_program(self, Operand source, const Filter* filters, int count, Tiling tiling):

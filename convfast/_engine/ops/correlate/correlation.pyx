@@ -16,7 +16,7 @@ from convfast._engine.core.factors cimport *
 from convfast._engine.core.geometry cimport *
 from convfast._engine.core.layout cimport *
 from convfast._engine.ops.fft.stage cimport FftStage, eager, least_fft_nanoseconds, tiled_fft
-from convfast._engine.ops.pool.pooling cimport Taps, reducer_of
+from convfast._engine.ops.pool.pooling cimport Taps, byte_division, reducer_of
 from convfast._engine.runtime.plan cimport Plan, Schedule, miniature
 from convfast._native.fourier cimport (AS_DIRECT_SUMS, LOCAL, PROPAGATED, RESCALED, SUMMED_DIRECTLY, WHOLE_AND_LOCAL,
                                        Promise)

@@ -106,6 +106,18 @@ cdef View sliding_sum(Builder builder, const Factor* factor, View view, bint in_
     return reducer_of(builder, SUM, sums[0], factor.real[0] * factor.scale * scale, builder.type).combine(sums)
 
 
+cdef View divided_into_bytes(Builder builder, View sums, Division division) except *:
+    """Of 16-bit sums that the last step made. A line along the rows does that on its way out."""
+    cdef View target = builder.block(sums.spans, U1)
+    cdef Draft* draft = &builder.drafts.back()
+    if draft.step.action.loop != builder.loops.line_along[U2]:
+        draft = builder.draft_on_taps(builder.loops.combine[U2], &sums, 1, target)
+        draft.step.action.operands.operation = SUM
+    draft.step.target, draft.step.action.operands.target_type = target, AS_UINT8
+    draft.step.action.operands.division = division
+    return target
+
+
 cdef inline int stored_type(const Filter* job) noexcept:
     """A cast to uint64 goes through int64, since float64 cannot hold a small negative number once it has wrapped."""
     return I8 if job.destination.type == U8 and job.arithmetic.rounding == CAST else job.destination.type
@@ -278,7 +290,6 @@ cdef class CorrelationRecipe(Recipe):
     cdef int write(self, Builder builder, const Filter* job, Parts* sums) except -1:
         cdef const Arithmetic* arithmetic = &job.arithmetic
         cdef Operand destination = job.destination, narrow
-        cdef View target
         if arithmetic.pauses and arithmetic.omit:
             for which in range(SUMS):
                 if needs_sum(arithmetic, which):
@@ -288,10 +299,8 @@ cdef class CorrelationRecipe(Recipe):
             return 0
         cdef Parts result = imputed(builder, arithmetic, sums) if arithmetic.omit else sums[WEIGHTS_BY_DATA]
         if arithmetic.shift:
-            target = builder.block(result.real.spans, U1)
-            draft = builder.draft(builder.loops.shift_down, &result.real, 1, target)
-            draft.step.action.operands.lag, draft.is_movable, result.real = arithmetic.shift, True, target
-            draft.step.action.operands.ties_up = arithmetic.rounding == TIES_UP
+            result.real = divided_into_bytes(builder, result.real,
+                                             byte_division(1 << arithmetic.shift, arithmetic.rounding == TIES_UP))
         elif arithmetic.rounding == CAST and not is_float(builder.type):
             narrow.offset, narrow.type, narrow.swapped = result.real.offset, builder.type, False
             if size_of(destination.type) < size_of(builder.type):

@@ -53,7 +53,7 @@ cdef bint add_box_spread(Schedule schedule, Reduction reduction, const Axis* win
     """False if the loop does not suit the reduction, or the box is not along the rows and the columns."""
     if reduction.operation < MOMENTS or reduction.cells != NULL or reduction.omit or reduction.min_count > 1:
         return False
-    cdef Demand demand = Demand(8, 3, BOX_SPREAD_CYCLES, 0.5, 0.5, -1, 0, True)
+    cdef Demand demand = Demand(8, 3, BOX_SPREAD_CYCLES, 0.5, 0.5, -1, 0, True, False)
     cdef Tiling tiling = tiling_for(schedule, window, &source, &destination, demand)
     cdef int row_axis = tiling.lane_axis - 1
     cdef double longest = LONGEST_SLIDING_SPREAD * (1 if destination.type == F8 else 1000)

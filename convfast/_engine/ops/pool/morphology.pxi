@@ -94,7 +94,7 @@ cdef int add_difference(Schedule schedule, const Axis* like, Operand minuend, Op
     for axis in range(schedule.ndim):
         window[axis] = batch_axis(like[axis].outputs)
     recipe.operands[0], recipe.operands[1], recipe.destination = minuend, subtrahend, destination
-    cdef Demand demand = Demand(size_of(work), 8, 8, 1, 1, -1, 0, False)
+    cdef Demand demand = Demand(size_of(work), 8, 8, 1, 1, -1, 0, False, False)
     cdef Tiling tiling = tiling_for(schedule, window, &minuend, &destination, demand)
     schedule.stages.append(build_program(recipe, tiling, work, False))
     return 0

@@ -1,5 +1,5 @@
 cimport numpy as cnp
-from libc.stdint cimport uint16_t, uint64_t
+from libc.stdint cimport uint64_t
 from libcpp.vector cimport vector
 
 from convfast._engine.compiler.builder cimport Builder
@@ -8,6 +8,7 @@ from convfast._engine.core.factors cimport Factor
 from convfast._engine.core.geometry cimport Axis, Size
 from convfast._engine.core.layout cimport Number, Operand
 from convfast._engine.runtime.plan cimport Plan, Schedule
+from convfast._native.loop cimport Division
 
 ctypedef vector[View] Taps
 
@@ -16,7 +17,7 @@ cdef struct MeanDivisor:
     double divisor
     bint is_counted  # it is also multiplied by the number of cells that count in each window
     bint by_reciprocal
-    const uint16_t* to_bytes  # if not NULL, constants with which the mean of bytes is found in 16-bit lanes
+    Division to_bytes  # unless its `high` is 0, the mean of bytes is found in 16-bit lanes
 
 # What a pool computes, apart from where its windows lie.
 cdef struct Reduction:
@@ -29,6 +30,7 @@ cdef struct Reduction:
     bint averages  # whether a SUM becomes a mean
     double ddof
     double min_count  # fewer valid cells give NaN; above 1, the work is in floats
+    bint gives_bytes
 
 
 cdef class Reducer:
@@ -58,4 +60,5 @@ cdef class Pooling(Plan):
 cdef int add_mask_stage(Schedule schedule, const Axis* window, const Factor* cells, bint omit, Operand source,
                         Operand destination) except -1
 cdef View where_enough(Builder builder, const Reduction* reduction, Operand source, View result) except *
+cdef Division byte_division(Size count, bint ties_up) noexcept
 cdef Reducer reducer_of(Builder builder, int operation, View source, double scale, int element)

@@ -109,7 +109,7 @@ cdef class Pooling(Plan):
         self.request, self.takes_footprint, self.double = request, takes_footprint, request.double
         self.reduction = Reduction(OPERATIONS.get(request.operation, MAX), element_type(work), NULL, read_number(fill),
                                    request.nan == "omit", True, request.operation == "mean", request.ddof,
-                                   min(request.min_count, 2**1000))
+                                   min(request.min_count, 2**1000), False)
 
     cdef const Factor* read_window(self, Schedule schedule, stencil, Size* taps) except? NULL:
         """Fill in the taps. Returns the footprint, or NULL for a box."""

@@ -1,6 +1,7 @@
 # What a pool computes from a tile, and what that costs.
 
-cdef double MOST_CELLS_IN_SINGLE = contract.MOST_CELLS_IN_SINGLE, DESCENT_TAPS = costs.DESCENT_TAPS
+cdef double MOST_CELLS_IN_SINGLE = contract.MOST_CELLS_IN_SINGLE
+cdef Size TERMS_PER_SUM = contract.TERMS_PER_SUM
 cdef double SCAN_CYCLES = costs.SCAN_CYCLES, SCAN_HALO_SHARE = costs.SCAN_HALO_SHARE
 
 cdef (int, int) narrow_types(const Reduction* reduction, const Axis* window, int ndim, const Operand* source) noexcept:
@@ -14,7 +15,7 @@ cdef (int, int) narrow_types(const Reduction* reduction, const Axis* window, int
     for axis in window[:ndim]:
         overlaps |= axis.stride < axis.taps
     if taps <= 16 and not overlaps:
-        return source.type, F4
+        return source.type, U2 if source.type == U1 and reduction.gives_bytes else F4
     return (U2, U2) if source.type == U1 and taps <= 257 else (F4, F4)
 
 
@@ -134,13 +135,13 @@ cdef class PoolRecipe(Recipe):
                 part[0] = by_count(builder, RATIO, part[0], counts, reduction.min_count, scale)
             return builder.write_parts(parts, self.destination)
 
-        cdef MeanDivisor divisor = MeanDivisor(scale if is_counted else scale * count, is_counted, False, NULL)
+        cdef MeanDivisor divisor = MeanDivisor(scale if is_counted else scale * count, is_counted, False, byte_division(0, False))
         # A reciprocal is exact for a power of two; and an odd count of small integers is never near a tie.
         divisor.by_reciprocal = not is_counted and (power_of_two_from(count) == count or (
             is_integer and count < 32 and <int>count % 2 == 1 and not is_float(self.destination.type)
             and size_of(self.destination.type) <= 2 and size_of(self.source.type) <= 2))
         if partial == U2 and self.destination.type == U1 and not is_counted:
-            divisor.to_bytes = byte_division(builder, <Size>count)
+            divisor.to_bytes = byte_division(<Size>count, False)
         for index in range(parts.count):
             part = part_at(&parts, index)
             part[0] = over_window(reduction, reducer_of(builder, SUM, part[0], scale, partial), &divisor)
@@ -160,7 +161,7 @@ cdef class PoolRecipe(Recipe):
 
     cdef int total(self, Builder builder) except -1:
         cdef const Reduction* reduction = &self.reduction
-        cdef MeanDivisor one = MeanDivisor(1, False, True, NULL)  # so that the last step widens the sums
+        cdef MeanDivisor one = MeanDivisor(1, False, True, byte_division(0, False))  # the last step widens the sums
         read_as, partial = narrow_types(reduction, builder.tiling.axes, builder.ndim, &self.source)
         cdef Parts parts = builder.read_parts(self.source, reduction.fill, real_number(NAN if reduction.omit else 0),
                                               real_number(NAN), read_as)
@@ -229,12 +230,13 @@ cdef Demand pool_demand(const Reduction* reduction, const Axis* window, int ndim
     if reduction.cells != NULL:
         cycles += 3 * longest
     is_long = longest > DIRECT_TAPS
-    is_short = longest <= DESCENT_TAPS and reduction.cells == NULL and reduction.operation < MOMENTS
+    cdef bint descends = (reduction.cells == NULL and copies == 1 and inputs == 1 and is_plain(source)
+                          and fits_a_line(reduction.operation, <Size>longest, reduction.slides, TERMS_PER_SUM))
     if reduction.operation >= MOMENTS:
         copies += 3
     return Demand(size_of(narrow_types(reduction, window, ndim, source)[1]),
                   copies * (2 + is_long + 2 * (reduction.cells != NULL)),
-                  cycles * copies * (pow(inputs, 0.7) if inputs > 1 else 1), 1, 0.5 if is_short else 1, -1, 0, True)
+                  cycles * copies * (pow(inputs, 0.7) if inputs > 1 else 1), 1, 0.3 if descends else 1, -1, 0, True, descends)
 
 
 cdef int add_reduction(Schedule schedule, Reduction reduction, const Axis* given, Operand source, Operand destination,
@@ -244,6 +246,7 @@ cdef int add_reduction(Schedule schedule, Reduction reduction, const Axis* given
     cdef Axis* axis
     cdef Split halves
     cdef Operand inputs, outputs
+    reduction.gives_bytes = destination.type == U1
     if reduction.min_count > 2**24:  # float32 cannot count so far
         reduction.work = F8
     if (counts_cells(reduction.operation) and reduction.work == F4 and reduction.cells != NULL
@@ -285,7 +288,7 @@ cdef int add_reduction(Schedule schedule, Reduction reduction, const Axis* given
 cdef int add_mask_stage(Schedule schedule, const Axis* window, const Factor* cells, bint omit, Operand source,
                         Operand destination) except -1:
     """Integers have no NaN to carry a mask, so it is pooled apart: masked if any cell is, or if all are."""
-    cdef Reduction reduction = Reduction(MIN if omit else MAX, U1, cells, real_number(0), False, True, False, 0, 1)
+    cdef Reduction reduction = Reduction(MIN if omit else MAX, U1, cells, real_number(0), False, True, False, 0, 1, False)
     return add_reduction(schedule, reduction, window, mask_of(source), mask_of(destination), -1)
 
 

@@ -2,7 +2,7 @@
 
 cdef Size DIRECT_TAPS = costs.DIRECT_TAPS, GROUPED_TAPS = costs.GROUPED_TAPS, ALONG_TAPS = costs.ALONG_TAPS
 cdef Size SCANNED_VECTORS = costs.SCANNED_VECTORS, LONGEST_SCAN = contract.LONGEST_SCAN
-cdef Size SHARED_RUNS = costs.SHARED_RUNS
+cdef Size SHARED_RUNS = costs.SHARED_RUNS, ORDERED_TAPS = costs.ORDERED_TAPS
 cdef double STEP_CYCLES = costs.STEP_CYCLES
 
 # Cells of a footprint that follow each other along one axis.
@@ -23,18 +23,17 @@ cdef inline Taps only(View view) except *:
     return taps
 
 
-cdef const uint16_t* byte_division(Builder builder, Size count) except? NULL:
-    """Constants with which `combine` rounds any sum of `count` bytes to their mean, or NULL if there are none."""
-    cdef int shift = 0
-    if count % 2 == 0 or not 1 < count < 256:  # an odd count has no ties
-        return NULL
-    while count >> (shift + 1):
-        shift += 1
-    cdef Size unit = <Size>1 << (16 + shift), multiplier = divide_up(unit, count)
-    if (255 * count + count // 2) * (multiplier * count - unit) >= unit:
-        return NULL
-    cdef uint16_t[3] rule = [count // 2, multiplier, 1 << (16 - shift)]
-    return <uint16_t*>builder.arena.copy(rule, sizeof(rule))
+cdef Division byte_division(Size count, bint ties_up) noexcept:
+    """What rounds any sum of `count` bytes to their mean. Its `high` is 0 if nothing does."""
+    cdef bint ties_to_even = count % 2 == 0 and not ties_up
+    cdef Size unit, multiplier
+    cdef int shift
+    for shift in range(8 if 1 < count <= 256 else 0):
+        unit = <Size>1 << (16 + shift)
+        multiplier = divide_up(unit, count)
+        if multiplier < 1 << 16 and (255 * count + count // 2) * (multiplier * count - unit) < unit:
+            return Division(count // 2 - ties_to_even, multiplier, 1 << (16 - shift) if shift else 0, ties_to_even)
+    return Division(0, 0, 0, False)
 
 
 cdef Reducer reducer_of(Builder builder, int operation, View source, double scale, int element):
@@ -61,6 +60,10 @@ cdef Operands* set_operation(Reducer reducer, Draft* draft, int element) noexcep
         operands.source_type = AS_UINT8 if draft.step.source.type == U1 else AS_UINT16
     draft.step.action.source_size = size_of(element)
     return operands
+
+
+cdef inline bint fits_a_line(int operation, Size taps, bint slides, Size most_terms) noexcept:
+    return operation < MOMENTS and (operation != SUM or taps <= (most_terms if slides else ORDERED_TAPS))
 
 
 cdef Operands reducing_line(Reducer reducer, Size taps, double scale, bint may_share) except *:
@@ -160,14 +163,14 @@ cdef View concluded(Reducer reducer, Taps& taps, bint is_strided, bint pairwise,
     taps[0].spans = builder.common_spans(taps.data(), taps.size())
     if is_strided:
         taps[0] = builder.sampled(taps[0], builder.lane_axis)
-    cdef bint in_bytes = divisor != NULL and divisor.to_bytes != NULL
+    cdef bint in_bytes = divisor != NULL and divisor.to_bytes.high
     cdef int element = reducer.type if in_bytes else builder.type
     cdef View target = builder.block(taps[0].spans, U1 if in_bytes else element)
     cdef Draft* draft = draft_reduction(reducer, taps, target, element, stride == 1)
     cdef Operands* operands = &draft.step.action.operands
     operands.halvings, operands.pairwise = stride // 2, pairwise
     if in_bytes:
-        operands.values, operands.target_type = divisor.to_bytes, AS_UINT8
+        operands.division, operands.target_type = divisor.to_bytes, AS_UINT8
     elif divisor != NULL:
         operands.divisor, operands.by_reciprocal = divisor.divisor, divisor.by_reciprocal
         draft.step.kind = AVERAGE if divisor.is_counted else APPLY
@@ -311,7 +314,8 @@ cdef class Reducer:
             if not axes >> axis & 1:
                 continue
             cut, count, direct = builder.tiling.cuts + axis, builder.tiling.axes[axis].taps, DIRECT_TAPS
-            if axes >> axis > 1 and taps.size() == 1 and builder.can_descend(taps[0], axis, self.type, self.operation):
+            if (axes >> axis > 1 and taps.size() == 1 and fits_a_line(self.operation, count, self.slides, self.most_terms)
+                    and builder.can_descend(taps[0], axis, self.type, self.operation)):
                 line = reducing_line(self, count, scale_of(self, taps[0]), self.slides and count > DIRECT_TAPS)
                 taps[0] = builder.descended(taps[0], axis, self.type, line)
                 continue

@@ -227,7 +227,7 @@ cdef class Ranking(Pooling):
             destination.mask_slot = NO_MASK
 
         # The first tiling gives the order of the axes, on which the method's cost depends.
-        cdef Demand demand = Demand(size_of(work), 2, 1, 0.5, 0.5, -1, 0, True)
+        cdef Demand demand = Demand(size_of(work), 2, 1, 0.5, 0.5, -1, 0, True, False)
         cdef Tiling tiling = tiling_for(schedule, window, &source, &destination, demand)
         cdef Candidate best = candidate_for(tiling, cells, choice, BY_SORTING), other
         other = candidate_for(tiling, cells, choice, BY_NETWORK)
