@@ -39,6 +39,7 @@ cdef void descend_planes(const Tile* tile, const Step* step, int index, bint is_
     operands.taps = <Size*>(scratch + fill_row_bytes(tile.cuts, tile.lane_axis, channels_of(tile)))
     list_rows(tile, step, is_outside, scratch - source, <Size*>operands.taps)
     plane.rows, plane.length = tile.count[step.row_axis], columns * channels_of(tile)
+    plane.source_pitch = step.source.spans[step.row_axis].stride
     plane.target_pitch = step.target.spans[step.row_axis].stride
     step.action.loop(source, target, &plane, &operands)
 

@@ -12,7 +12,7 @@ STEP_CYCLES = 800  # to build one more step of a program [first_calls]
 COSTLY_SCHEDULE_BYTES = 16 << 10  # a smaller one is kept only once it is wanted again [first_calls]
 
 # Threads [dense, 128² to 512²].
-SHARE_NANOSECONDS = 1500  # less work than this does not repay handing it to a helper
+SHARE_NANOSECONDS = 1200  # less work than this does not repay handing it to a helper
 WAKE_NANOSECONDS = 10_000  # nor this, waking one
 RUN_GAP = 3  # a job continues a run if the pause before it is under this many times its length
 
@@ -62,6 +62,7 @@ FFT_GUARD_FACTOR = 1.4  # "auto" against "fft", between noise and a photograph w
 FFT_FEWEST_LANES = 8  # fewer lines side by side are transformed one at a time [layouts]
 FFT_CLIPPED_TAPS = 2048  # from here on, direct sums near a border of zeros leave out the taps that meet it
 FFT_UNPROGRAMMED_TAPS = 10**6  # and from here on, no program is built for the others, at a nanosecond a tap
+FFT_PROGRAM_SHARE = 0.2  # nor where that would add this much to the transforms' time
 FFT_SHARED_TILE_NANOSECONDS = 60e3  # a longer tile may be cut up among the threads
 FFT_LONE_TILE_NANOSECONDS = 2e6  # and a longer one always is, which also keeps one copy of it in memory
 

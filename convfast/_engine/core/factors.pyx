@@ -157,6 +157,9 @@ cdef class FactorMaker:
     cdef Factor read(self, weights, bint flip) except *:
         """From an array or a list of floats. Side `i` is its axis `i`, which the caller lays along the array's."""
         cdef char kind = (<cnp.ndarray>weights).descr.kind if cnp.PyArray_Check(weights) else c"f"
+        if (cnp.PyArray_Check(weights) and cnp.PyArray_NDIM(weights) == 1 and cnp.PyArray_STRIDE(weights, 0) == -8
+                and cnp.PyArray_SIZE(weights) > COPIED_WEIGHTS):  # a reversed line needs no copy
+            weights, flip = weights[::-1], not flip
         cdef cnp.ndarray array = cnp.PyArray_FROM_OTF(weights, cnp.NPY_CDOUBLE if kind == c"c" else cnp.NPY_DOUBLE,
                                                       cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST)
         cdef const double* data = <const double*>cnp.PyArray_DATA(array)

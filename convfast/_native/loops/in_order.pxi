@@ -37,8 +37,6 @@ cdef inline void add_three_neighbours(Regs[double]* sums, const char* first, con
             add_term(sums, place, neighbour(<const double*>(first + place // VECTORS * pitch), step, tap, place % VECTORS),
                      neighbour(<const double*>(second + place // VECTORS * pitch) - 2 * step, step, 2 - tap,
                                place % VECTORS), splat(<double>weights[tap]), OPERATION)
-            if tap == 2:  # or GCC puts off the additions, and runs out of registers
-                sums[0][place] = held(sums[0][place])
 
 
 cdef inline void add_shared_tap(Regs[double]* sums, const char* start, const SharedTap* tap, Py_ssize_t rows,
@@ -70,23 +68,19 @@ cdef inline void add_taps(Regs[double]* sums, const char* start, Py_ssize_t pitc
     cdef Py_ssize_t tap = 0 if OPERATION == SINGLY else 1, step = 8 * kernel.lag
     cdef const char* first
     cdef const char* second
-    cdef Py_ssize_t[10] rows
-    cdef int i
-    for i in range(10):
-        rows[i] = (i - 3) * pitch
-    if OPERATION == SINGLY and SHARING == BETWEEN_ROWS:
+    if SHARING == BETWEEN_ROWS and OPERATION == SINGLY:
         add_shared_taps(sums, start, <const SharedTap*>kernel.weights, VECTORS)
+        return
+    if SHARING == BETWEEN_ROWS:
+        add_pairs_down(sums, start + taps[1], NULL, pitch, kernel.count - 1, weights, VECTOR_BYTES, OPERATION, OWN_TYPE,
+                       False, VECTORS)
         return
     if OPERATION != SINGLY:
         add_tap(sums, start + taps[0], start + taps[0], pitch, weights[0], SINGLY, ROWS, VECTORS)
     while tap < kernel.count:
         first = opaque(start + taps[tap if OPERATION == SINGLY else 2 * tap - 1])
         second = first if OPERATION == SINGLY else opaque(start + taps[2 * tap])
-        if SHARING == BETWEEN_ROWS and tap + 4 <= kernel.count:
-            add_pairs_down(sums, first, &rows[3], second, &rows[3], weights + tap, VECTOR_BYTES, 4, OPERATION, OWN_TYPE,
-                           VECTORS)
-            tap += 4
-        elif SHARING == BETWEEN_NEIGHBOURS and tap + 3 <= kernel.count and (
+        if SHARING == BETWEEN_NEIGHBOURS and tap + 3 <= kernel.count and (
                 OPERATION != SINGLY or taps[tap + 1] - taps[tap] == step == taps[tap + 2] - taps[tap + 1]):
             add_three_neighbours(sums, first, second, pitch, kernel.lag, weights + tap, OPERATION, ROWS, VECTORS)
             tap += 3

@@ -7,6 +7,7 @@ cdef enum:
     DOWN_VECTORS = VECTOR_REGISTERS >> 3
     SHORT_LINE = 20  # taps; a longer reduction slides
     STRIP_CELLS = 16384
+    ALIGNED_VECTORS = 16  # in a row, from which one more is repaid by aligned loads
 
 
 cdef inline void weigh_row(Regs[number]* sums, Regs[number]* weight, const char* row, Py_ssize_t mirror, int count,
@@ -93,31 +94,6 @@ cdef inline void reduce_rows_down(Regs[number]* best, const char* start, const P
             best[0][3 * VECTORS + vector] = merge(lower, own[5], OPERATION)
 
 
-cdef inline void pair_rows_down(Regs[double]* sums, const char* start, const Py_ssize_t* rows, const Operands* line,
-                                int count, int OPERATION, int TYPE, int VECTORS) noexcept nogil:
-    """As `weigh_in_order` does: the middle tap, and then pairs from the outermost inwards."""
-    cdef const double* weights = <const double*>line.weights
-    cdef Py_ssize_t half = line.count // 2, pair = 0
-    cdef Vec[double] weight = splat(<double>weights[0])
-    cdef int i
-    unroll()
-    for i in range(8):
-        if i < LINE_ROWS * VECTORS:
-            sums[0][i] = fetch(start + rows[half + i // VECTORS], i % VECTORS, count, weight, WEIGH, TYPE)
-            sums[0][i] = unfused(multiply(sums[0][i], weight))
-    while pair + 4 <= half:
-        add_pairs_down(sums, start, rows + pair, start, rows + 2 * half - pair, weights + 1 + pair, count, 4, OPERATION,
-                       TYPE, VECTORS)
-        pair += 4
-    for pair in range(pair, half):
-        add_pairs_down(sums, start, rows + pair, start, rows + 2 * half - pair, weights + 1 + pair, count, 1, OPERATION,
-                       TYPE, VECTORS)
-    unroll()
-    for i in range(8):
-        if i < LINE_ROWS * VECTORS and line.to_single:
-            sums[0][i] = as_single(sums[0][i])
-
-
 cdef inline void down_tile(const char* source, number* target, Py_ssize_t x, Py_ssize_t row, const Plane* plane,
                            const Operands* line, int count, int OPERATION, int TYPE, int VECTORS) noexcept nogil:
     """`count` lanes of each vector."""
@@ -133,7 +109,12 @@ cdef inline void down_tile(const char* source, number* target, Py_ssize_t x, Py_
     elif OPERATION < WEIGH:
         reduce_rows_down(&results, start, line.taps + row, line, count, OPERATION, TYPE, VECTORS)
     elif number is double:
-        pair_rows_down(&results, start, line.taps + row, line, count, OPERATION, TYPE, VECTORS)
+        add_pairs_down(&results, start, line.taps + row, 0, line.count // 2, <const double*>line.weights, count,
+                       OPERATION, TYPE, True, VECTORS)
+        unroll()
+        for i in range(8):
+            if i < LINE_ROWS * VECTORS and line.to_single:
+                results[i] = as_single(results[i])
     unroll()
     for i in range(16):
         if i < LINE_ROWS * VECTORS:
@@ -145,13 +126,17 @@ cdef inline void down_plane(const char* source, number* target, Plane plane, Ope
                             int TYPE) noexcept nogil:
     """A long line goes down one strip at a time, so that its rows stay in the cache."""
     cdef int VECTORS = 2 if OPERATION > WEIGH else DOWN_VECTORS
-    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(number), width = VECTORS * lanes, first = 0, row, x, end
-    cdef Py_ssize_t wide = plane.length - plane.length % width * (plane.length % width <= lanes or plane.length < width)
-    cdef Py_ssize_t strip = wide if line.count <= SHORT_LINE else max(STRIP_CELLS // line.count // width, 1) * width
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(number), width = VECTORS * lanes, head = 0, first, end, row, x
     if OPERATION < WEIGH and line.count > SHORT_LINE:
         x = slide_span(source, target, 0, &plane, &line, OPERATION, TYPE, True, CHAINS)
         slide_span(source, target, x, &plane, &line, OPERATION, TYPE, True, 1)
         return
+    if TYPE == OWN_TYPE and plane.source_pitch % VECTOR_BYTES == 0 and plane.length >= ALIGNED_VECTORS * lanes:
+        head = -<size_t>source % VECTOR_BYTES // sizeof(number)  # after which no load straddles two cache lines
+    cdef Py_ssize_t rest = (plane.length - head) % width
+    cdef Py_ssize_t wide = plane.length - rest * (rest <= lanes or plane.length < width)
+    cdef Py_ssize_t strip = wide if line.count <= SHORT_LINE else max(STRIP_CELLS // line.count // width, 1) * width
+    first = head
     while first < plane.length:
         row, end = 0, min(first + strip, wide)
         while row < plane.rows:
@@ -160,9 +145,9 @@ cdef inline void down_plane(const char* source, number* target, Plane plane, Ope
                 down_tile(source, target, min(x, wide - width), row, &plane, &line, lanes, OPERATION, TYPE, VECTORS)
                 x += width
             x = wide if end == wide else plane.length
-            while x < plane.length:
-                x = max(min(x, plane.length - lanes), 0)
-                down_tile(source, target, x, row, &plane, &line, min(plane.length, lanes), OPERATION, TYPE, 1)
+            while x < plane.length + lanes * (0 < head == first):  # the last of these is the head
+                down_tile(source, target, max(min(x, plane.length - lanes), 0) if x < plane.length else 0, row, &plane,
+                          &line, min(plane.length, lanes), OPERATION, TYPE, 1)
                 x += lanes
             row += LINE_ROWS
         first = plane.length if end == wide else end

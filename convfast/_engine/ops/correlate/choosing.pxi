@@ -2,6 +2,7 @@
 
 cdef Size LONG_FACTOR_TAPS = costs.LONG_FACTOR_TAPS, SHARED_KERNELS = costs.SHARED_KERNELS
 cdef double FFT_GUARD_FACTOR = costs.FFT_GUARD_FACTOR, UNPROGRAMMED_TAPS = costs.FFT_UNPROGRAMMED_TAPS
+cdef double PROGRAM_SHARE = costs.FFT_PROGRAM_SHARE
 
 cdef Size ALIASED_BYTES = costs.ALIASED_BYTES, L2_BYTES = costs.L2_BYTES
 
@@ -172,7 +173,8 @@ cdef class Chooser:
         if promise != LOCAL or stage.task.missing != PROPAGATED:
             outputs = window_outputs(job.window, schedule.ndim)
             stage.task.direct_nanoseconds = 1e4 if eager else tiling.nanoseconds / outputs
-        if stage.task.direct_nanoseconds and not (stage.task.may_clip and taps >= UNPROGRAMMED_TAPS):
+        is_dear = taps >= min(UNPROGRAMMED_TAPS, PROGRAM_SHARE * stage.nanoseconds)
+        if stage.task.direct_nanoseconds and not (stage.task.may_clip and is_dear):
             sums = self.direct_program(source, direct, 1, self.tiling(source, direct, 1, -1, False))
         kernel = self.maker.dense(self.maker.normalised_sizes(job.term) if has_divisor else job.term)
         stage.bind(schedule, job.window, kernel.factors, source, fill, job.destination,
