@@ -22,7 +22,9 @@ class Pipeline:
         self.image, self.padded, self.result = hl.ImageParam(hl.Float(32), 2), hl.Func(), hl.Func()
         self.x, self.y, self.strip = hl.Var(), hl.Var(), hl.Var()
         outside = hl.BoundaryConditions
-        whole = outside.repeat_edge(self.image) if border == "edge" else outside.constant_exterior(self.image, hl.f32(0))
+        whole = (
+            outside.repeat_edge(self.image) if border == "edge" else outside.constant_exterior(self.image, hl.f32(0))
+        )
         self.padded[self.x, self.y] = whole[self.x, self.y]
 
     def in_blocks(self, vectors: int, rows: int = BLOCK_ROWS) -> None:

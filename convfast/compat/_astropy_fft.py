@@ -12,7 +12,7 @@ from convfast._engine.frontend.call import call
 from convfast._engine.ops.correlate.request import Conventions, FilterRequest
 
 _CONVENTIONS = Conventions(double=True, fft_round_off=True)
-_SMALLEST_SUM = 0.01  # of a kernel that may be normalised
+SMALLEST_SUM = 0.01  # of a kernel that may be normalised
 _SMALLEST_WEIGHT = 10 * np.finfo(float).eps  # where less of the kernel is on valid cells, the result is 0
 _LARGEST_SIZE = 10**9 // 16  # a gigabyte of complex128
 
@@ -78,10 +78,10 @@ def normalised(kernel: np.ndarray, normalize: Any, tolerance: float, interpolate
         return kernel / scale, scale
     total = kernel.sum()
     if normalize:
-        if total.real < _SMALLEST_SUM:
+        if total.real < SMALLEST_SUM:
             raise ValueError(
                 "The kernel can't be normalized, because its sum is close to zero. The sum of the given kernel is < "
-                f"{_SMALLEST_SUM}. For a zero-sum kernel, set normalize_kernel=False or pass a custom normalization "
+                f"{SMALLEST_SUM}. For a zero-sum kernel, set normalize_kernel=False or pass a custom normalization "
                 "function to normalize_kernel."
             )
         return kernel / total, 1

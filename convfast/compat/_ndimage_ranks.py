@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from convfast._engine.frontend.call import run
-from convfast.compat import _ndimage_arguments as translate
+from convfast.compat import _ndimage_translators as translate
 from convfast.compat._hosts import NDIMAGE, LeftToHost, as_scipy_data
 from convfast.compat._ndimage_arguments import as_window, count_axes, destination, sides_if_special
 

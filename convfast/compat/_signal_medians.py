@@ -9,7 +9,8 @@ import numpy as np
 
 from convfast._engine.core.validate import warn
 from convfast._engine.frontend.call import run
-from convfast.compat._ndimage_arguments import destination, ranked
+from convfast.compat._ndimage_arguments import destination
+from convfast.compat._ndimage_translators import ranked
 
 
 def zero_padded_median(x: np.ndarray, kernel_size: Any, warns: bool) -> np.ndarray:

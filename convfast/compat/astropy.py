@@ -14,7 +14,7 @@ import numpy as np
 from convfast._engine.core.validate import is_instance, warn
 from convfast._engine.frontend.call import call
 from convfast._engine.ops.correlate.request import Conventions, FilterRequest
-from convfast.compat._astropy_fft import check_size, circle_for, convolved_around, normalised
+from convfast.compat._astropy_fft import SMALLEST_SUM, check_size, circle_for, convolved_around, normalised
 from convfast.compat._hosts import Host, LeftToHost, as_data, host_class
 
 __all__ = ["convolve", "convolve_fft"]
@@ -23,7 +23,6 @@ _host = Host("astropy.convolution")
 
 _BOUNDARIES = {None: "constant", "fill": "constant", "wrap": "wrap", "extend": "edge"}
 _CONVENTIONS = Conventions(double=True, any_weights=True)
-_SMALLEST_SUM = 0.01  # of a kernel that may be normalised
 
 
 def __getattr__(name: str) -> Any:
@@ -93,7 +92,7 @@ def _check_shapes(shape: tuple[int, ...], taps: tuple[int, ...], boundary: str |
 
 
 def _check_sum(total: float, tolerance: float, interpolate: bool) -> None:
-    if not (total < _SMALLEST_SUM or abs(total) <= tolerance):
+    if not (total < SMALLEST_SUM or abs(total) <= tolerance):
         return
     if interpolate:
         raise ValueError(
@@ -103,7 +102,7 @@ def _check_sum(total: float, tolerance: float, interpolate: bool) -> None:
         )
     raise ValueError(
         f"The kernel can't be normalized, because its sum is close to zero. It is {total:.3g}, and must be at least "
-        f"{_SMALLEST_SUM}; set normalize_kernel=False to use it as it is."
+        f"{SMALLEST_SUM}; set normalize_kernel=False to use it as it is."
     )
 
 

@@ -23,7 +23,18 @@ from convfast.compat._cv2_arguments import (
     matrix,
     shape_if_special,
 )
-from convfast.compat._cv2_morphology import combination, median
+from convfast.compat._cv2_morphology import (  # noqa: F401  # the constants are OpenCV's
+    MORPH_BLACKHAT,
+    MORPH_CLOSE,
+    MORPH_DILATE,
+    MORPH_ERODE,
+    MORPH_GRADIENT,
+    MORPH_HITMISS,
+    MORPH_OPEN,
+    MORPH_TOPHAT,
+    combination,
+    extreme_routine,
+)
 from convfast.compat._hosts import Host, host_class
 
 Pair: TypeAlias = Sequence[int] | None
@@ -34,8 +45,6 @@ BORDER_ISOLATED = ISOLATED
 CV_8U, CV_8S, CV_16U, CV_16S, CV_32S, CV_32F, CV_64F = range(7)
 ALGO_HINT_DEFAULT, ALGO_HINT_ACCURATE, ALGO_HINT_APPROX = range(3)
 MORPH_RECT, MORPH_CROSS, MORPH_ELLIPSE = range(3)
-MORPH_ERODE, MORPH_DILATE, MORPH_OPEN, MORPH_CLOSE = range(4)
-MORPH_GRADIENT, MORPH_TOPHAT, MORPH_BLACKHAT, MORPH_HITMISS = range(4, 8)
 FILTER_SCHARR = -1
 
 _SUMMED = FILTERED.union(map(np.dtype, ("i4", "i8")))
@@ -138,7 +147,7 @@ def Laplacian(
 def _extreme(operation: str, src: Any, kernel: Any, dst: Any, anchor: Any, count: Any, border: Any, value: Any) -> Any:
     (x, out), cells = images(src, -1, dst, _ORDERED), matrix(kernel, "kernel")
     shape = shape_if_special(cells.shape, anchor, border) if count == 1 else cells.shape
-    return run(translate.morphology, x, cells, out, operation, anchor, count, border, value, shape)
+    return run(extreme_routine, x, cells, out, operation, anchor, count, border, value, shape)
 
 
 @_host.drop_in
@@ -179,4 +188,4 @@ def morphologyEx(
 def medianBlur(src: np.ndarray, ksize: int, dst: np.ndarray | None = None) -> np.ndarray:
     """The median of each channel over a square of odd side, with the edge repeated."""
     (x, out), side = images(src, -1, dst), integer(ksize, "ksize")
-    return run(median, x, side, out, side < 1 or side % 2 == 0)
+    return run(translate.median, x, side, out, side < 1 or side % 2 == 0)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from convfast._engine.frontend.call import run
-from convfast.compat import _ndimage_arguments as translate
+from convfast.compat import _ndimage_translators as translate
 from convfast.compat._hosts import NDIMAGE, as_scipy_data
 from convfast.compat._ndimage_arguments import as_length, as_window, destination, sides_if_special
 from convfast.compat._ndimage_morphology import (

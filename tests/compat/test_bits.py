@@ -131,3 +131,15 @@ def test_opencvs_whole_sums_and_odd_means(dtype):
         ]:
             ours, theirs = (getattr(module, name)(x, *arguments) for module in (cv2, opencv))
             np.testing.assert_array_equal(ours, theirs, f"{name} {brief(x)} {arguments}")
+
+
+@x86_only
+@pytest.mark.parametrize("shape", [(70, 320), (61, 131, 3), (9, 30, 140)])
+def test_sizes_that_share_loads(shape):
+    for draw in draws(0.05):
+        x = draw.array(shape, draw.pick("f8", "f4")).copy()[:, draw.pick(0, 1) :]
+        chosen, sigmas = options(draw, x), [draw.pick(0.6, 1, 2.3, 9) if size > 3 else 0 for size in shape]
+        assert_same_bits("gaussian_filter", x, sigmas, draw.pick(0, 1), **chosen | {"cval": 0})
+        assert_same_bits("gaussian_laplace", x, sigmas[0], **chosen | {"cval": 0})
+        kernel = draw.array([draw.integer(1, 9 if size > 9 else 2) for size in shape], "f8", 1)
+        assert_same_bits("correlate", draw.spoiled(x, [np.inf]), kernel * (kernel < 0.9), **chosen)

@@ -42,12 +42,18 @@ KEPT_ENTRIES, KEPT_BYTES = 1024, 32 << 20  # in the cache
 MOST_LAYER_TERMS = 100_000
 
 
+def tolerance(itemsize: int, terms: int) -> float:
+    """The error allowed in a sum of so many terms, relative to the sum of their sizes."""
+    return (SINGLE_TOLERANCE if itemsize == 4 else DOUBLE_TOLERANCE) * (MANY_TAPS_ALLOWANCE if terms > FEW_TAPS else 1)
+
+
 def round_off_units(itemsize: int, terms: int) -> float:
-    """The tolerance for a sum of so many terms, in the units above."""
-    units = SINGLE_TOLERANCE * 2**24 if itemsize == 4 else DOUBLE_TOLERANCE * 2**53
-    return units * (MANY_TAPS_ALLOWANCE if terms > FEW_TAPS else 1)
+    """The same, in the units above."""
+    return tolerance(itemsize, terms) * (2**24 if itemsize == 4 else 2**53)
 
 
-def accumulator_terms(itemsize: int, terms: int) -> int:
-    """How many terms of such a sum one accumulator may take, unless it is part of a ratio."""
-    return TERMS_OF_FEW_TAPS if itemsize == 4 and terms <= FEW_TAPS else TERMS_PER_SUM
+def accumulator_terms(itemsize: int, terms: int, in_ratio: bool = False) -> int:
+    """How many terms of such a sum one accumulator may take."""
+    if itemsize != 4 or terms > FEW_TAPS:
+        return TERMS_PER_SUM
+    return TERMS_OF_FEW_TAPS_IN_A_RATIO if in_ratio else TERMS_OF_FEW_TAPS

@@ -30,6 +30,7 @@ MOSTLY_HALO = 2.5  # staged elements for each output, from which an axis gets a 
 IN_PLACE_CYCLES = 32  # beside more work than this, staging is cheap and aligns the rows
 IN_PLACE_ROW_BYTES = 1024  # on shorter rows, staging costs less than splitting off the margins
 DESCENT_ROW_BYTES = 64  # a line down shorter rows is quicker once they are staged [layouts]
+DESCENT_SHARE = 0.3  # of a row's work, for a row of halo that is read in place [separable, pooling]
 STREAMED_BYTES = 12 << 20  # a larger input is out of cache, and gains from prefetching
 
 # Stages of their own. These bound memory, and were chosen for that and not timed.
@@ -94,4 +95,3 @@ NETWORK_PLANNING = 6.0  # making a network takes as long as 60 runs of it, and i
 NETWORK_BLOCK_BYTES = 1024  # of a row; one NaN sends a whole block the slower way
 HISTOGRAM_NANOSECONDS = 11.0  # for an output, with 64-byte vectors
 SORT_NANOSECONDS, FLIP_NANOSECONDS, FIND_NANOSECONDS = 5.0, 1.0, 9.0  # for a cell, one that enters, and an output
-import os; exec(os.environ.get("COSTS", ""))  # TEMP

@@ -1,3 +1,4 @@
+from libc.math cimport INFINITY, frexp, ldexp
 from libc.stdint cimport int64_t, uint64_t
 
 from convfast._engine.core.geometry cimport Axis, Size
@@ -56,6 +57,14 @@ cdef uint64_t item_axes(Term term) noexcept nogil
 
 cdef inline double unit_round_off(Size itemsize) noexcept nogil:
     return 2.0**-24 if itemsize <= 4 else 2.0**-53
+
+
+cdef inline double power_above(double size) noexcept nogil:
+    """The least power of two that is greater. Dividing by it is exact."""
+    cdef int exponent = 0
+    if size < INFINITY:
+        frexp(size, &exponent)
+    return ldexp(1, min(max(exponent, -1000), 1000))
 
 
 cdef inline Number product(Number a, Number b) noexcept nogil:

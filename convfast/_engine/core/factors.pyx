@@ -8,6 +8,8 @@ from libc.string cimport memset
 from convfast._engine.core.geometry cimport MAX_AXES, common_divisor, distance, distinct_taps, overrun, period_of
 from convfast._native.loop cimport size_of
 
+import itertools
+
 from convfast._engine.core import contract
 
 cnp.import_array()
@@ -15,22 +17,22 @@ cnp.import_array()
 cdef enum:
     COPIED_WEIGHTS = 1024  # more than any key of the cache holds, so a kept schedule never reads the caller's array
 
-cdef double SINGLE_TOLERANCE = contract.SINGLE_TOLERANCE, DOUBLE_TOLERANCE = contract.DOUBLE_TOLERANCE
-cdef double FEW_TAPS = contract.FEW_TAPS, MANY_TAPS_ALLOWANCE = contract.MANY_TAPS_ALLOWANCE
-cdef Size TERMS_OF_FEW_TAPS = contract.TERMS_OF_FEW_TAPS, TERMS_PER_SUM = contract.TERMS_PER_SUM
-cdef Size TERMS_OF_FEW_TAPS_IN_A_RATIO = contract.TERMS_OF_FEW_TAPS_IN_A_RATIO
+cdef double FEW_TAPS = contract.FEW_TAPS
+cdef Size TERMS_PER_SUM = contract.TERMS_PER_SUM
+# The contract's rules, by whether the sums are in float64, have many taps, and are part of a ratio.
+cdef double[2][2] TOLERANCES
+cdef Size[2][2][2] TERMS
+for is_double, many, ratio in itertools.product(range(2), repeat=3):
+    TOLERANCES[is_double][many] = contract.tolerance(4 << is_double, contract.FEW_TAPS + many)
+    TERMS[is_double][many][ratio] = contract.accumulator_terms(4 << is_double, contract.FEW_TAPS + many, ratio)
 
 
 cdef double tolerance(int work, double taps) noexcept nogil:
-    """The error allowed in an output, relative to the sum of the sizes of its products."""
-    return (SINGLE_TOLERANCE if size_of(work) <= 4 else DOUBLE_TOLERANCE) * (
-        MANY_TAPS_ALLOWANCE if taps > FEW_TAPS else 1)
+    return TOLERANCES[size_of(work) > 4][taps > FEW_TAPS]
 
 
 cdef Size terms_per_sum(int work, double taps, bint in_ratio) noexcept nogil:
-    if size_of(work) != 4 or taps > FEW_TAPS:
-        return TERMS_PER_SUM
-    return TERMS_OF_FEW_TAPS_IN_A_RATIO if in_ratio else TERMS_OF_FEW_TAPS
+    return TERMS[size_of(work) != 4][taps > FEW_TAPS][in_ratio != 0]
 
 
 cdef double round_off(Term term, int work, bint in_ratio) noexcept nogil:

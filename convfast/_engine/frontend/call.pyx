@@ -2,7 +2,7 @@
 
 cimport numpy as cnp
 
-from convfast._engine.runtime.cache cimport keep, key_of, recall
+from convfast._engine.runtime.cache cimport keep, key_of, recall, remembered
 from convfast._engine.runtime.plan cimport Plan
 
 from convfast._engine.frontend.labelled import call_of
@@ -31,11 +31,7 @@ def run(translate, cnp.ndarray x not None, stencil, cnp.ndarray out not None, *o
     This is the drop-ins' way in. The translator is a module-level function, and may use only the types and numbers of
     dimensions of the first three. Its routine takes those three.
     """
-    cdef bytes key = key_of(translate, (x, stencil, out), (), options)
-    routine = recall(key)
-    if routine is None:
-        routine = translate(x, stencil, out, *options)
-        keep(key, routine, 0)
+    routine = remembered(translate, (x, stencil, out), (), options)
     if cnp.PyArray_SIZE(out):
         routine(x, stencil, out)
     return out

@@ -2,7 +2,7 @@
 
 cdef Size LONG_FACTOR_TAPS = costs.LONG_FACTOR_TAPS, SHARED_KERNELS = costs.SHARED_KERNELS
 cdef double FFT_GUARD_FACTOR = costs.FFT_GUARD_FACTOR, UNPROGRAMMED_TAPS = costs.FFT_UNPROGRAMMED_TAPS
-cdef double PROGRAM_SHARE = costs.FFT_PROGRAM_SHARE
+cdef double PROGRAM_SHARE = costs.FFT_PROGRAM_SHARE, DESCENT_SHARE = costs.DESCENT_SHARE
 
 cdef Size ALIASED_BYTES = costs.ALIASED_BYTES, L2_BYTES = costs.L2_BYTES
 
@@ -118,14 +118,14 @@ cdef class Chooser:
         cdef int blocks = parts * (1 + passes + arithmetic.omit) + (
             filters.destination.type != arithmetic.work or filters.destination.parts > 1) + 2 * (
             arithmetic.total != STACKED)
-        cdef double staging = min(10 / cycles, 1)  # a first pass only stages its halo
+        cdef double staging = min(10 / cycles, 1), halo_share = 1 if passes else staging  # a first pass only stages it
         cdef bint descends = passes and parts == 1 and not (arithmetic.in_order and not is_float(source.type))
         for axis in range(self.schedule.ndim):  # rows that are a power of two apart share a few sets of the cache
             step = distance(source.strides[axis])
             descends &= min(step & -step, ALIASED_BYTES) * filters.window[axis].taps <= L2_BYTES
-        cdef Demand demand = Demand(size_of(arithmetic.work), blocks, cycles, 1 if passes else staging,
-                                    min(staging, 0.3 if descends else 1), untiled_axis, item_axes(filters.term), joins,
-                                    descends)
+        cdef double first_share = min(staging, DESCENT_SHARE) if descends else staging if parts == 1 else halo_share
+        cdef Demand demand = Demand(size_of(arithmetic.work), blocks, cycles, halo_share, first_share, untiled_axis,
+                                    item_axes(filters.term), joins, descends)
         return tiling_for(self.schedule, filters.window, &source, &filters.destination, demand)
 
     cdef Program direct_program(self, Operand source, const Filter* filters, int count, Tiling tiling):

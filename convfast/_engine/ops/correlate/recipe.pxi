@@ -33,14 +33,6 @@ cdef Number fill_of_sum(const Arithmetic* arithmetic, int which) noexcept:
     return product(fill, arithmetic.early_total)
 
 
-cdef inline double power_above(double size) noexcept:
-    """Dividing by it is exact, and leaves less than 1."""
-    cdef int exponent = 0
-    if size < INFINITY:
-        frexp(size, &exponent)
-    return ldexp(1, min(max(exponent, -1000), 1000))
-
-
 cdef Operand low_bytes(Operand operand, int element) noexcept:
     """Integers as those of a type that is no wider, which is how C casts them."""
     cdef int probe = 1

@@ -1,7 +1,7 @@
 """The plan of a pool: it checks each window, and adds the stages that reduce over it."""
 
 cimport cython
-from libc.math cimport INFINITY, NAN, fabs, floor, frexp, ldexp, pow, sqrt
+from libc.math cimport INFINITY, NAN, fabs, floor, ldexp, pow, sqrt
 from libc.string cimport memset
 from libcpp.algorithm cimport rotate
 
@@ -9,7 +9,7 @@ from convfast._engine.compiler.builder cimport Block, Draft, Parts, Recipe, buil
 from convfast._engine.compiler.program cimport (APPLY, AVERAGE, WHOLE_TILE, Action, Cut, Extent, Span, Step, Tile,
                                                 apply_box, channels_of, counted_elements)
 from convfast._engine.compiler.tiling cimport Demand, Split, Tiling, tiling_for
-from convfast._engine.core.factors cimport Side, FactorMaker, advance, terms_per_sum, maker_of
+from convfast._engine.core.factors cimport Side, FactorMaker, advance, maker_of, power_above, terms_per_sum
 from convfast._engine.core.geometry cimport (IGNORE, MAX_AXES, WRAP, Geometry, batch_axis, bounded, distinct_taps,
                                              divide_up, drop_overhang, drops_cells, is_batch, overrun, round_up,
                                              span_of, window_outputs, window_record, window_taps)

@@ -1,6 +1,6 @@
 # What a pool computes from a tile, and what that costs.
 
-cdef double MOST_CELLS_IN_SINGLE = contract.MOST_CELLS_IN_SINGLE
+cdef double MOST_CELLS_IN_SINGLE = contract.MOST_CELLS_IN_SINGLE, DESCENT_SHARE = costs.DESCENT_SHARE
 cdef Size TERMS_PER_SUM = contract.TERMS_PER_SUM
 cdef double SCAN_CYCLES = costs.SCAN_CYCLES, SCAN_HALO_SHARE = costs.SCAN_HALO_SHARE
 
@@ -114,7 +114,7 @@ cdef class PoolRecipe(Recipe):
         cdef double count = cell_count(reduction, builder.tiling)
         cdef double fill = reduction.fill.real
         cdef bint is_integer = not is_float(self.source.type) and fabs(fill) < 2**16 and fill == floor(fill)
-        cdef double scale = 1 if is_integer else 1 / power_of_two_from(count)  # so that no sum can overflow
+        cdef double scale = 1 if is_integer else 1 / power_above(count - 1)  # so that no sum can overflow
         cdef bint is_counted = False
         for axis in range(builder.ndim):
             is_counted |= drops_cells(axes + axis)
@@ -137,7 +137,7 @@ cdef class PoolRecipe(Recipe):
 
         cdef MeanDivisor divisor = MeanDivisor(scale if is_counted else scale * count, is_counted, False, byte_division(0, False))
         # A reciprocal is exact for a power of two; and an odd count of small integers is never near a tie.
-        divisor.by_reciprocal = not is_counted and (power_of_two_from(count) == count or (
+        divisor.by_reciprocal = not is_counted and (power_above(count - 1) == count or (
             is_integer and count < 32 and <int>count % 2 == 1 and not is_float(self.destination.type)
             and size_of(self.destination.type) <= 2 and size_of(self.source.type) <= 2))
         if partial == U2 and self.destination.type == U1 and not is_counted:
@@ -153,7 +153,7 @@ cdef class PoolRecipe(Recipe):
         cdef Size taps = builder.tiling.axes[builder.lane_axis].taps
         cdef Number nan = real_number(NAN)
         cdef View view = builder.read_parts(self.source, reduction.fill, nan, nan, builder.type).real
-        cdef double scale = 1 / power_of_two_from(taps) if reduction.averages else 1
+        cdef double scale = 1 / power_above(taps - 1) if reduction.averages else 1
         view = scan(reducer_of(builder, NANSUM if reduction.omit else SUM, view, scale, builder.type), view, taps)
         cdef Operands* operands = &builder.drafts.back().step.action.operands
         operands.divisor, operands.too_few = reduction.averages * taps * scale, reduction.min_count - 1
@@ -203,12 +203,6 @@ cdef inline double cell_count(const Reduction* reduction, Tiling tiling) noexcep
     return window_taps(tiling.axes, tiling.ndim) if reduction.cells == NULL else reduction.cells.traits.total
 
 
-cdef double power_of_two_from(double size) noexcept:
-    """The least that is no smaller."""
-    cdef int exponent
-    return size if frexp(size, &exponent) == 0.5 else ldexp(1, exponent)
-
-
 cdef bint is_one_scan(const Reduction* reduction, Tiling tiling, const Operand* source) noexcept:
     """Whether it is a real sum over neighbours along the rows, and nothing else."""
     cdef const Axis* along = tiling.axes + tiling.lane_axis
@@ -236,7 +230,8 @@ cdef Demand pool_demand(const Reduction* reduction, const Axis* window, int ndim
         copies += 3
     return Demand(size_of(narrow_types(reduction, window, ndim, source)[1]),
                   copies * (2 + is_long + 2 * (reduction.cells != NULL)),
-                  cycles * copies * (pow(inputs, 0.7) if inputs > 1 else 1), 1, 0.3 if descends else 1, -1, 0, True, descends)
+                  cycles * copies * (pow(inputs, 0.7) if inputs > 1 else 1), 1, DESCENT_SHARE if descends else 1,
+                  -1, 0, True, descends)
 
 
 cdef int add_reduction(Schedule schedule, Reduction reduction, const Axis* given, Operand source, Operand destination,
