@@ -20,7 +20,7 @@ cdef double STAGING_CYCLES = costs.STAGING_CYCLES, MOSTLY_HALO = costs.MOSTLY_HA
 cdef double L2_BYTES = costs.L2_BYTES, TILE_BYTES = costs.TILE_BYTES, TILE_NANOSECONDS = costs.TILE_NANOSECONDS
 cdef double ROW_OVERHEAD_BYTES = costs.ROW_OVERHEAD_BYTES, TILE_OVERHEAD_BYTES = costs.TILE_OVERHEAD_BYTES
 cdef double SMALL_TEMPORARY_BYTES = costs.SMALL_TEMPORARY_BYTES, APART_TEMPORARY_BYTES = costs.APART_TEMPORARY_BYTES
-cdef double PIECE_HALO = costs.PIECE_HALO
+cdef double PIECE_HALO = costs.PIECE_HALO, WAKE_NANOSECONDS = costs.WAKE_NANOSECONDS
 cdef Size SHORTEST_ROW = costs.SHORTEST_ROW, LONGEST_UNTILED_AXIS = costs.LONGEST_UNTILED_AXIS
 cdef int MOST_TEMPORARIES = costs.MOST_TEMPORARIES
 
@@ -125,7 +125,7 @@ cdef Score score(Tiling tiling, const Size* tile) noexcept:
     if cached > L2_BYTES:
         cost *= 1 + 0.25 * min(log2(cached / L2_BYTES), 3)
     cost += (1 - demand.halo_share) * demand.itemsize * strides
-    if tiling.serial_nanoseconds > 2 * SHARE_NANOSECONDS:  # threads idle while the last tile finishes
+    if tiling.serial_nanoseconds > 2 * WAKE_NANOSECONDS:  # threads idle while the last tile finishes
         cost *= 1 + 2 * nanoseconds / tiling.serial_nanoseconds
     return Score(cost, footprint, first_growth, footprint > tiling.most_bytes or nanoseconds > TILE_NANOSECONDS)
 
@@ -140,7 +140,10 @@ cdef void choose_tile(Tiling tiling, Size* best) noexcept:
     for index in range(ndim):
         best[index] = 1 if is_item_axis(tiling, tiling.cuts[index].array_axis) else tiling.axes[index].outputs
         limits[index] = best[index]
-    if tiling.serial_nanoseconds <= 2 * SHARE_NANOSECONDS and score(tiling, limits).footprint <= L2_BYTES:
+    if tiling.serial_nanoseconds <= 2 * WAKE_NANOSECONDS and score(tiling, limits).footprint <= L2_BYTES:
+        # A brief job is not worth a search. Its halves serve two threads, if it comes in a run.
+        if tiling.serial_nanoseconds > 2 * SHARE_NANOSECONDS and untiled != 0 and best[0] >= tiling.axes.taps:
+            best[0] = min(round_up(divide_up(best[0], 2), side if tiling.lane_axis else lanes), best[0])
         return
     for index in range(ndim):
         units[index] = side if tiling.axes[index].taps > 1 or index == tiling.lane_axis - 1 else 1
