@@ -283,11 +283,25 @@ template <class T> HOT Vec<T> square_root(Vec<T> a) {
     return a;
 #endif
 }
-// For values that are within D's range.
+// These two are for values that are within D's range, so AVX2 can pack them with saturation.
+template <class T, class D> HOT void store_within(D* p, Vec<T> a, int count) {
+#if INTRINSIC_BYTES == 32
+    if constexpr (std::is_integral_v<T> && sizeof(D) < sizeof(T) && (sizeof(D) == 2 || std::is_unsigned_v<D>)) {
+        const __m128i low = _mm256_castsi256_si128((__m256i)a.v), high = _mm256_extracti128_si256((__m256i)a.v, 1);
+        __m128i packed = sizeof(T) == 2 ? _mm_packus_epi16(low, high)
+                       : std::is_signed_v<D> ? _mm_packs_epi32(low, high) : _mm_packus_epi32(low, high);
+        if constexpr (sizeof(T) == 4 * sizeof(D)) packed = _mm_packus_epi16(packed, packed);
+        Vec<D, LANES<T>> narrow;
+        memcpy(&narrow, &packed, sizeof narrow);
+        return store_first(p, narrow, count);
+    }
+#endif
+    store_as(p, a, count);
+}
 template <class T, class D> HOT void store_rounded(D* p, Vec<T> a, int count) {
 #if INTRINSIC_BYTES
     if constexpr (sizeof(T) == 4) {
-        return store_first(p, cast<D>(Vec<int32_t>{(Vec<int32_t>::raw)X86(cvtps_epi32)(a.v)}), count);
+        return store_within(p, Vec<int32_t>{(Vec<int32_t>::raw)X86(cvtps_epi32)(a.v)}, count);
     }
 #endif
     store_as(p, nearest(a), count);

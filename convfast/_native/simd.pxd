@@ -28,6 +28,7 @@ cdef extern from "simd.h" nogil:
     void store[T](T*, Vec[T])
     void store_first[T](T*, Vec[T], int)
     void store_as[T, D](D*, Vec[T], int)
+    void store_within[T, D](D*, Vec[T], int)
     void store_rounded[T, D](D*, Vec[T], int)
     void prefetch(const void*)
     void prefetch_far(const void*)

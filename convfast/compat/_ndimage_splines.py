@@ -24,7 +24,8 @@ _FARTHEST = 1e15  # shift
 
 def _per_axis(values: Any, x: np.ndarray) -> list[Any]:
     listed = list(values) if isinstance(values, (tuple, list)) or np.ndim(values) else [values] * x.ndim
-    if len(listed) != x.ndim or not all(isinstance(each, numbers.Real) and abs(each) < _FARTHEST for each in listed):
+    are_real = all(isinstance(each, numbers.Real) for each in listed)
+    if not (len(listed) == x.ndim and are_real and all(abs(each) < _FARTHEST for each in listed)):
         raise LeftToHost(f"{values!r} for {x.ndim} axes")
     return listed
 

@@ -9,7 +9,9 @@ from libc.math cimport fabs
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from convfast._engine.compiler.program cimport ABSOLUTE, AVERAGE, DESCEND, SCRATCH, STAGE, Cut, extent_of, fill_row_bytes
+from convfast._engine.compiler.program cimport (
+    ABSOLUTE, AVERAGE, DESCEND, SCRATCH, STAGE, Cut, extent_of, fill_row_bytes,
+)
 from convfast._engine.core.geometry cimport CONSTANT, IGNORE, MAX_AXES, Axis, divide_up, overrun, round_up, span_of
 from convfast._engine.core.layout cimport NO_MASK, element_type, mask_of, operand_of, part_of, real_number
 from convfast._engine.runtime.plan cimport miniature
@@ -167,7 +169,7 @@ cdef class Builder:
         for axis in range(lane - 1, -1, -1):
             pitch += 64 * (pitch % 512 == 0)  # or the rows would compete for a few cache sets
             own[axis].stride = pitch
-            pitch *= max(cuts[axis].extent, extent_of(own + axis, cuts[axis].tile)) if axis else extent_of(own, cuts.tile)
+            pitch *= max(cuts[axis].extent if axis else 0, extent_of(own + axis, cuts[axis].tile))
         self.blocks.push_back(Block(pitch + 64, -1, 0))
         return View(SCRATCH, self.blocks.size() - 1, element, False, 0, own)
 

@@ -68,7 +68,8 @@ cdef void descend(Tile* tile, const Step* step, const char* source, char* target
             break
     target -= start * target_step
     if low < high:
-        descend_planes(tile, step, 0, False, source + low * source_step, target + low * target_step, high - low, scratch)
+        descend_planes(tile, step, 0, False, source + low * source_step, target + low * target_step, high - low,
+                       scratch)
     while position < end:
         if position == low < high:
             position = high

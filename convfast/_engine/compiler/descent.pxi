@@ -83,8 +83,9 @@ cdef View add_descent(Builder builder, Draft staging, int axis, int element, Ope
     step.action.loop(values + 8, values, &one, &line)
     step.kind, step.row_axis, step.fill, step.action.operands = DESCEND, axis, margins, line
     step.action.gather, step.action.source_size = builder.loops.move[source.type], size_of(source.type)
-    builder.workspace_bytes = max(builder.workspace_bytes, round_up(
-        fill_row_bytes(tiling.cuts, tiling.lane_axis, tiling.channels) + 8 * (tiling.cuts[axis].extent + LINE_ROWS), 64))
+    cdef Py_ssize_t fill_bytes = fill_row_bytes(tiling.cuts, tiling.lane_axis, tiling.channels)
+    cdef Py_ssize_t table_bytes = 8 * (tiling.cuts[axis].extent + LINE_ROWS)
+    builder.workspace_bytes = max(builder.workspace_bytes, round_up(fill_bytes + table_bytes, 64))
     builder.readable.spans = NULL
     return target
 

@@ -114,7 +114,8 @@ cdef Score score(Tiling tiling, const Size* tile) noexcept:
             if not first_growth and tiling.axes[index].taps > 1:
                 first_growth = max(extent / <double>(tile[index] * tiling.axes[index].stride), 1)
         elif index == tiling.lane_axis:
-            extent = min(extent, tiling.axes[index].size + tile[index] // 8) if demand.descends else extent  # margins are copies
+            if demand.descends:  # the margins are only copies
+                extent = min(extent, tiling.axes[index].size + tile[index] // 8)
             row_bytes = round_up(extent * tiling.channels * demand.itemsize, 64)
     first_growth = max(first_growth, 1)
     cdef double later_rows = rows / first_growth

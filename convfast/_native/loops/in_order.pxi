@@ -34,7 +34,8 @@ cdef inline void add_three_neighbours(Regs[double]* sums, const char* first, con
     for i in range(24):
         place, tap = i // 3, i % 3
         if place < ROWS * VECTORS:
-            add_term(sums, place, neighbour(<const double*>(first + place // VECTORS * pitch), step, tap, place % VECTORS),
+            add_term(sums, place,
+                     neighbour(<const double*>(first + place // VECTORS * pitch), step, tap, place % VECTORS),
                      neighbour(<const double*>(second + place // VECTORS * pitch) - 2 * step, step, 2 - tap,
                                place % VECTORS), splat(<double>weights[tap]), OPERATION)
 
@@ -48,7 +49,8 @@ cdef inline void add_shared_tap(Regs[double]* sums, const char* start, const Sha
         if i < VECTORS:
             values[i] = held(load(<const double*>(start + tap.offset + i * VECTOR_BYTES)))
         if i < LINE_ROWS * VECTORS and rows >> i // VECTORS & 1:
-            add_term(sums, i, values[i % VECTORS], values[i % VECTORS], splat(<double>tap.weights[i // VECTORS]), SINGLY)
+            add_term(sums, i, values[i % VECTORS], values[i % VECTORS], splat(<double>tap.weights[i // VECTORS]),
+                     SINGLY)
 
 
 cdef inline void add_shared_taps(Regs[double]* sums, const char* start, const SharedTap* tap,

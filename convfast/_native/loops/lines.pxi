@@ -167,7 +167,7 @@ cdef inline void sum_down(const char* source, number* target, const Plane* plane
 
 
 cdef int line_down(const char* source, number* target, const Plane* plane, const Operands* line) noexcept nogil:
-    """`taps` has the offset of each row of the input. Rows are taken in fours, and both sides must have room for that."""
+    """`taps` has the offset of each row of the input. Rows go in fours, and both sides must have room for that."""
     if line.operation == MAX:
         down_plane(source, target, plane[0], line[0], MAX, OWN_TYPE)
     elif line.operation == MIN:
@@ -200,7 +200,9 @@ cdef inline Vec[number] neighbour(const number* start, int step, int TAP, int VE
     cdef int lanes = VECTOR_BYTES // sizeof(number)
     if TAP and SHIFTS_LANES and sizeof(number) > 1:
         return lanes_from(load(start + VECTOR * lanes), load(start + (VECTOR + 1) * lanes), TAP * step)
-    return load(start + VECTOR * lanes + TAP * step)
+    if TAP:
+        start = <const number*>opaque(<const char*>(start + TAP * step))
+    return load(start + VECTOR * lanes)
 
 
 cdef inline void take_neighbours(Regs[number]* results, const char* start, Py_ssize_t pitch, const Operands* line,

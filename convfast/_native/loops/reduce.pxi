@@ -93,8 +93,8 @@ cdef inline void deliver(char* row, Py_ssize_t x, Regs[number]* results, int las
     if number is uint16_t:
         if OPERATION == SUM and window.target_type == AS_UINT8:
             for i in range(VECTORS):
-                store_as(<uint8_t*>row + x + i * lanes, rounded_quotient(results[0][i], &window.division),
-                         last if i == VECTORS - 1 else lanes)
+                store_within(<uint8_t*>row + x + i * lanes, rounded_quotient(results[0][i], &window.division),
+                             last if i == VECTORS - 1 else lanes)
             return
     if number is float:
         if OPERATION == SUM and window.target_type != OWN_TYPE:

@@ -9,7 +9,9 @@ from libc.stdint cimport int64_t, uint16_t, uint64_t
 from libc.string cimport memcmp
 from libcpp.vector cimport vector
 
-from convfast._engine.compiler.builder cimport Builder, Draft, Parts, Recipe, build_program, line_of, part_at, put_number
+from convfast._engine.compiler.builder cimport (
+    Builder, Draft, Parts, Recipe, build_program, line_of, part_at, put_number,
+)
 from convfast._engine.compiler.program cimport Cut, Program, View
 from convfast._engine.compiler.tiling cimport Demand, Split, Tiling, tiling_for
 from convfast._engine.core.factors cimport *

@@ -12,7 +12,7 @@ cdef int mirrored_side(const Factor* factor, int axis, const Axis* window, const
         return -1
     cdef int index = factor.sides[1].axis == axis
     cdef Side across = factor.sides[index], down = factor.sides[1 - index]
-    cdef double units = (down.length * divide_up(across.length, 2) + 3) * (1 + arithmetic.omit) + 3  # in one accumulator
+    cdef double units = (down.length * divide_up(across.length, 2) + 3) * (1 + arithmetic.omit) + 3  # in one sum
     if (across.axis != axis or across.length < 3 or down.length < MIRRORED_SIDE
             or window[down.axis].stride * window[down.axis].dilation * window[axis].stride > 1
             or units * unit_round_off(size_of(arithmetic.work)) > tolerance(arithmetic.work, factor.taps)):

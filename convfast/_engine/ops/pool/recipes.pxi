@@ -135,7 +135,8 @@ cdef class PoolRecipe(Recipe):
                 part[0] = by_count(builder, RATIO, part[0], counts, reduction.min_count, scale)
             return builder.write_parts(parts, self.destination)
 
-        cdef MeanDivisor divisor = MeanDivisor(scale if is_counted else scale * count, is_counted, False, byte_division(0, False))
+        cdef MeanDivisor divisor = MeanDivisor(scale if is_counted else scale * count, is_counted, False,
+                                               byte_division(0, False))
         # A reciprocal is exact for a power of two; and an odd count of small integers is never near a tie.
         divisor.by_reciprocal = not is_counted and (power_above(count - 1) == count or (
             is_integer and count < 32 and <int>count % 2 == 1 and not is_float(self.destination.type)
@@ -283,7 +284,8 @@ cdef int add_reduction(Schedule schedule, Reduction reduction, const Axis* given
 cdef int add_mask_stage(Schedule schedule, const Axis* window, const Factor* cells, bint omit, Operand source,
                         Operand destination) except -1:
     """Integers have no NaN to carry a mask, so it is pooled apart: masked if any cell is, or if all are."""
-    cdef Reduction reduction = Reduction(MIN if omit else MAX, U1, cells, real_number(0), False, True, False, 0, 1, False)
+    cdef Reduction reduction = Reduction(MIN if omit else MAX, U1, cells, real_number(0), False, True, False, 0, 1,
+                                         False)
     return add_reduction(schedule, reduction, window, mask_of(source), mask_of(destination), -1)
 
 

@@ -314,7 +314,8 @@ cdef class Reducer:
             if not axes >> axis & 1:
                 continue
             cut, count, direct = builder.tiling.cuts + axis, builder.tiling.axes[axis].taps, DIRECT_TAPS
-            if (axes >> axis > 1 and taps.size() == 1 and fits_a_line(self.operation, count, self.slides, self.most_terms)
+            if (axes >> axis > 1 and taps.size() == 1
+                    and fits_a_line(self.operation, count, self.slides, self.most_terms)
                     and builder.can_descend(taps[0], axis, self.type, self.operation)):
                 line = reducing_line(self, count, scale_of(self, taps[0]), self.slides and count > DIRECT_TAPS)
                 taps[0] = builder.descended(taps[0], axis, self.type, line)

@@ -160,7 +160,7 @@ cdef class Resampling(Job):
     cdef inline bint is_fill(self, const Stretch* stretch, Size element) noexcept nogil:
         cdef Size column = stretch.first + element // self.channels.outputs, channel = element % self.channels.outputs
         return stretch.cells[element] < 0 and NO_CELL == min(self.axes[self.lane].cells[column * self.taps],
-                                                                   self.channels.cells[channel * self.channel_taps])
+                                                             self.channels.cells[channel * self.channel_taps])
 
     cdef int run_tile(self, Size tile, char* scratch) noexcept nogil:
         cdef Size across = divide_up(self.axes[self.lane].outputs, self.tile_columns), row
