@@ -222,6 +222,9 @@ HOT int count_less(Vec<int16_t> a, Vec<int16_t> b) {
 #endif
 }
 
+#if INTRINSIC_BYTES == 32
+HOT __m256i words_below(int count) { return (__m256i)(__v8si{0, 1, 2, 3, 4, 5, 6, 7} < count); }
+#endif
 // The first `count` lanes (0 to all) and no memory past them; the other lanes load as 0.
 template <class T, int N = LANES<T>> HOT Vec<T, N> load_first(const T* p, int count) {
     if (count >= N) return load<T, N>(p);
@@ -230,6 +233,11 @@ template <class T, int N = LANES<T>> HOT Vec<T, N> load_first(const T* p, int co
     __m512i whole = _mm512_maskz_loadu_epi8((1ull << count * sizeof(T)) - 1, p);
     memcpy(&r, &whole, sizeof r);
 #else
+#if INTRINSIC_BYTES == 32
+    if constexpr (sizeof(T) >= 4 && sizeof r == 32) {
+        return {(typename Vec<T, N>::raw)_mm256_maskload_epi32((const int*)p, words_below(count * sizeof(T) / 4))};
+    }
+#endif
     memcpy(&r, p, count * sizeof(T));
 #endif
     return r;
@@ -242,6 +250,11 @@ template <class T, int N> HOT void store_first(T* p, Vec<T, N> a, int count) {
     else if constexpr (sizeof a == 32) _mm256_mask_storeu_epi8(p, mask, (__m256i)a.v);
     else { __m128i low = {}; memcpy(&low, &a, sizeof a); _mm_mask_storeu_epi8(p, mask, low); }
 #else
+#if INTRINSIC_BYTES == 32
+    if constexpr (sizeof(T) >= 4 && sizeof a == 32) {
+        return _mm256_maskstore_epi32((int*)p, words_below(count * sizeof(T) / 4), (__m256i)a.v);
+    }
+#endif
     Vec<T, N> copy = a;
     memcpy(p, &copy, count * sizeof(T));
 #endif
