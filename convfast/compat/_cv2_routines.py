@@ -68,7 +68,8 @@ def gaussian(x: np.ndarray, given: Any, out: np.ndarray, border: Any) -> Routine
     unit, sigmas = 256**x.itemsize * is_fixed, 6 if x.dtype == np.uint8 else 8
     around = placements(None, None, border, may_wrap=is_fixed)
     rounding = "ties_up" if is_fixed else "ties_even"
-    plan = filtering(x, out.dtype, around, rounding=rounding, double=unit > 256)  # so that the sums are exact
+    plan = filtering(x, out.dtype, around, rounding=rounding)
+    in_double = filtering(x, out.dtype, around, rounding=rounding, double=True) if unit > 256 else plan
 
     def taps(size: int, sigma: float, ksize: Any) -> np.ndarray:
         if size <= 0 < sigma < math.inf:
@@ -82,7 +83,11 @@ def gaussian(x: np.ndarray, given: Any, out: np.ndarray, border: Any) -> Routine
         rows, columns = rows_and_columns(ksize, "ksize", 0)
         along = taps(columns, across, ksize)
         is_round = rows == columns and (down == across or not down > 0)
-        return plan, (along if is_round else taps(rows, down if down > 0 else across, ksize), along)
+        lines = along if is_round else taps(rows, down if down > 0 else across, ksize), along
+        # The sums must be exact. Beside 16 bits of data, float32 has room only for weights in sixteenths.
+        if unit > 256 and any(weight * 16 % 1 for line in lines for weight in line.tolist()):
+            return in_double, lines
+        return plan, lines
 
     return Derived(plan, vectors).run
 
