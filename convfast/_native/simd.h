@@ -372,10 +372,8 @@ template <int (*PICK)(int), int... I, class T> HOT Vec<T> shuffle(Vec<T> a, Vec<
 }
 constexpr int even_lane(int i) { return 2 * i; }
 constexpr int odd_lane(int i) { return 2 * i + 1; }
-constexpr int partner_lane(int i) { return i ^ 1; }
 template <class T> HOT Vec<T> evens(Vec<T> a, Vec<T> b) { return shuffle<even_lane>(a, b); }
 template <class T> HOT Vec<T> odds(Vec<T> a, Vec<T> b) { return shuffle<odd_lane>(a, b); }
-template <class T> HOT Vec<T> swap_pairs(Vec<T> a) { return shuffle<partner_lane>(a, a); }
 // The vector that starts at lane `first` of a and b side by side. Only where SHIFTS_LANES, and not for bytes.
 #define SHIFTS_LANES (INTRINSIC_BYTES == 64)
 template <class T> HOT Vec<T> lanes_from(Vec<T> a, [[maybe_unused]] Vec<T> b, [[maybe_unused]] int first) {

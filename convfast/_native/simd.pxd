@@ -52,7 +52,6 @@ cdef extern from "simd.h" nogil:
     Vec[T] square_root[T](Vec[T])
     Vec[T] odds[T](Vec[T], Vec[T])
     Vec[T] lanes_from[T](Vec[T], Vec[T], int)
-    Vec[T] swap_pairs[T](Vec[T])
     Vec[T] sums_from_first[T](Vec[T])
     Vec[T] sums_from_last[T](Vec[T])
     Vec[uint16_t] multiply_high(Vec[uint16_t], Vec[uint16_t])
