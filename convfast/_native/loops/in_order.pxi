@@ -30,14 +30,15 @@ cdef inline void add_three_neighbours(Regs[double]* sums, const char* first, con
                                       int VECTORS) noexcept nogil:
     """Three taps from `first` on, whose partners are those up to `second`."""
     cdef int i, place, tap
+    second = first if OPERATION == SINGLY else second - 16 * step
     unroll()
     for i in range(24):
         place, tap = i // 3, i % 3
         if place < ROWS * VECTORS:
             add_term(sums, place,
                      neighbour(<const double*>(first + place // VECTORS * pitch), step, tap, place % VECTORS),
-                     neighbour(<const double*>(second + place // VECTORS * pitch) - 2 * step, step, 2 - tap,
-                               place % VECTORS), splat(<double>weights[tap]), OPERATION)
+                     neighbour(<const double*>(second + place // VECTORS * pitch), step, 2 - tap, place % VECTORS),
+                     splat(<double>weights[tap]), OPERATION)
 
 
 cdef inline void add_shared_tap(Regs[double]* sums, const char* start, const SharedTap* tap, Py_ssize_t rows,
