@@ -195,7 +195,17 @@ template <class T> HOT Vec<T> unfused(Vec<T> a) {
     return held(a);
 }
 // Rounded to float32's precision and range.
-HOT Vec<double> as_single(Vec<double> a) { return cast<double>(cast<float>(a)); }
+HOT Vec<double> as_single(Vec<double> a) {
+#if defined(PLAIN_VECTORS) && defined(__GNUC__)  // GCC 12 drops both conversions once it has vectorised them
+    for (double& each : a.v) {
+        const volatile float rounded = (float)each;
+        each = rounded;
+    }
+    return a;
+#else
+    return cast<double>(cast<float>(a));
+#endif
+}
 template <class T> HOT T lane(Vec<T> a, int i) { return a.v[i]; }
 
 HOT int count_bits(uint64_t word) {
